@@ -1,0 +1,5 @@
+"""`python -m goodshape`."""
+
+from goodshape.cli import main
+
+main()

@@ -1,0 +1,32 @@
+"""The command line: parsing and printing only.
+
+Each command imports what it needs when it runs, so that none waits for another's libraries.
+"""
+
+import sys
+
+import typer
+
+from goodshape.cli.fit import fit
+from goodshape.cli.predict import predict
+
+app = typer.Typer(
+    help="Train small feed-forward networks fast and precisely.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (fit, predict):
+    app.command()(command)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command. Bad input ends in one sentence, and no traceback."""
+    try:
+        app(arguments, prog_name="goodshape")
+    except ValueError as error:
+        sys.exit(f"Error: {' '.join(str(error).split())}")
+    except OSError as error:
+        where = f": {error.filename}" if error.filename else ""
+        sys.exit(f"Error: {error.strerror or error}{where}.")

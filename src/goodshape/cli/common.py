@@ -1,0 +1,29 @@
+"""Options and printing that several commands share."""
+
+import json
+import sys
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import typer
+
+Json = Annotated[bool, typer.Option("--json", help="Print the results as JSON.")]
+Jobs = Annotated[int | None, typer.Option(help="Cores to use.", show_default="all")]
+
+
+def say(message: str) -> None:
+    """Progress and remarks go to standard error, so that results can be piped."""
+    print(message, file=sys.stderr, flush=True)
+
+
+def print_json(results: Any) -> None:
+    # JSON has no NaN or infinity, so they become null.
+    print(json.dumps(json.loads(json.dumps(results), parse_constant=lambda _: None), indent=2))
+
+
+def print_columns(rows: Sequence[Sequence[str]]) -> None:
+    """An aligned table: the first column to the left, and the others to the right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for first, *others in rows:
+        cells = (cell.rjust(width) for cell, width in zip(others, widths[1:], strict=True))
+        print("  ".join([first.ljust(widths[0]), *cells]).rstrip())

@@ -1,0 +1,94 @@
+"""What the estimators share."""
+
+import warnings
+from dataclasses import fields
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.utils import Tags, check_random_state
+
+from goodshape.files import StrPath
+from goodshape.model.file import save_model
+from goodshape.model.model import Model
+from goodshape.solvers.protocol import StopReason
+from goodshape.training.dataset import Dataset
+from goodshape.training.fit import fit_model
+from goodshape.training.scaling import count_empty
+from goodshape.training.settings import Settings
+from goodshape.training.watch import Watch
+
+_SETTINGS = {each.name for each in fields(Settings)}
+
+
+class NetworkEstimator(BaseEstimator):
+    warm_start: bool
+    verbose: bool | int
+    n_jobs: int | None
+    random_state: Any
+
+    def _keep(self, parameters: dict[str, Any]) -> None:
+        """Store a constructor's arguments, given its `locals()`."""
+        vars(self).update({name: value for name, value in parameters.items() if name != "self"})
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    @property
+    def _model(self) -> Model:
+        try:
+            return self.model_
+        except AttributeError:
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit.") from None
+
+    @property
+    def _previous(self) -> Model | None:
+        """The model that a warm start continues from."""
+        return getattr(self, "model_", None) if self.warm_start else None
+
+    def _inputs(self, X: Any) -> Any:
+        """`X` with the columns of the model being continued, if there is one."""
+        return self._previous.table(X, type(self).__name__) if self._previous else X
+
+    def _require(self, y: Any) -> None:
+        if y is None:
+            name = type(self).__name__
+            raise ValueError(f"{name} requires y to be passed, but the target y is None.")
+
+    def _settings(self) -> Settings:
+        chosen = {name: value for name, value in vars(self).items() if name in _SETTINGS}
+        if not isinstance(self.random_state, Integral):
+            chosen["random_state"] = int(check_random_state(self.random_state).randint(2**31))
+        return Settings(**chosen)
+
+    def _fit(self, dataset: Dataset) -> Self:
+        settings, watch = self._settings(), Watch()
+        with watch.showing("Training", bool(self.verbose)):
+            model = fit_model(dataset, settings, watch, self._previous)
+        if empty := count_empty(dataset.inputs):
+            warnings.warn(f"Imputed {empty:,} empty input cells with their means.", stacklevel=3)
+        if model.record.stop_reason == StopReason.DIVERGED:
+            message = f"Training stopped: {StopReason.DIVERGED.message}."
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        return self._adopt(model)
+
+    def _adopt(self, model: Model) -> Self:
+        self.model_ = model
+        self.n_features_in_ = len(model.inputs.names)
+        vars(self).pop("feature_names_in_", None)
+        if model.inputs.named:
+            self.feature_names_in_ = np.array(model.inputs.names, object)
+        self.history_ = model.record.history
+        self.n_iter_ = len(self.history_)
+        self.stop_reason_ = model.record.stop_reason
+        self.solver_ = model.record.solver
+        self.notes_ = model.record.notes
+        return self
+
+    def save(self, path: StrPath) -> None:
+        """Write the fitted model to exactly `path`, for `goodshape.load` or the command line."""
+        save_model(self._model, path)

@@ -1,0 +1,60 @@
+"""Networks that predict numbers."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import MultiOutputMixin, RegressorMixin
+
+from goodshape.arrays import Array
+from goodshape.estimators.base import NetworkEstimator
+from goodshape.training.dataset import make_dataset, numeric_targets
+
+
+class Regressor(MultiOutputMixin, RegressorMixin, NetworkEstimator):
+    """A small feed-forward network for one or many numeric targets, in raw units.
+
+    docs/reference.md describes the parameters and the fitted attributes.
+
+    >>> X = np.linspace(0, 3, 50)[:, None]
+    >>> Regressor(random_state=0).fit(X, np.sin(X[:, 0])).predict([[1.0]]).round(2)
+    array([0.84])
+    """
+
+    def __init__(
+        self,
+        hidden_layer_sizes: Sequence[int] | int | str = "auto",
+        activation: str = "auto",
+        *,
+        augmentation: float | str = "auto",
+        solver: str = "auto",
+        alpha: float | str = "bayes",
+        n_members: int | str = "auto",
+        n_restarts: int = 1,
+        max_iter: int | None = None,
+        max_time: float | None = None,
+        tol: float | None = None,
+        early_stopping: bool | str = "auto",
+        validation_fraction: float = 0.1,
+        warm_start: bool = False,
+        batch_size: int | str = "auto",
+        learning_rate_init: float | str = "auto",
+        momentum: float = 0.9,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self._keep(locals())
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Learn `y` from `X`. Rows that share a value of `groups` are not independent."""
+        self._require(y)
+        flat = (y if hasattr(y, "ndim") else np.asarray(y)).ndim == 1
+        targets = numeric_targets(y)
+        return self._fit(make_dataset(self._inputs(X), targets, sample_weight, groups, flat=flat))
+
+    def predict(self, X: Any) -> Array:
+        """A prediction for each row. A data frame's columns are matched by name."""
+        model = self._model
+        predicted = model.predict(X, self.n_jobs, "Regressor")
+        return predicted.ravel() if model.flat else predicted

@@ -1,0 +1,1 @@
+"""The fitted model, which predicts without scikit-learn."""

@@ -1,0 +1,132 @@
+"""The model file: an uncompressed `.npz` with a versioned JSON entry. See docs/model-file.md.
+
+Kernels do not check their bounds, so nothing is returned before every shape has been checked.
+"""
+
+import io
+import json
+import zipfile
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from goodshape.arrays import Array
+from goodshape.files import StrPath, atomic_write
+from goodshape.model.columns import Column, Columns
+from goodshape.model.model import HISTORY, Model, Record
+from goodshape.network.architecture import Network
+from goodshape.solvers.protocol import StopReason
+
+FORMAT, VERSION = "goodshape-model", 1
+
+
+class _NewerFile(Exception):
+    pass
+
+
+def save_model(model: Model, path: StrPath) -> None:
+    record = model.record
+    header = {
+        "format": FORMAT,
+        "version": VERSION,
+        "inputs": asdict(model.inputs),
+        "outputs": asdict(model.outputs),
+        "network": asdict(model.network),
+        "flat": model.flat,
+        "solver": record.solver,
+        "stop_reason": record.stop_reason,
+        "notes": record.notes,
+        "settings": record.settings,
+    }
+    arrays: dict[str, Any] = {
+        "header": np.frombuffer(json.dumps(header, default=np.generic.item).encode(), np.uint8),
+        "members": model.members,
+        "shares": model.shares,
+        # Times are left out, so that the same fit gives the same file.
+        "history": np.column_stack([record.history["loss"], record.history["validation"]]),
+    }
+    with atomic_write(path) as file:
+        np.savez(file, **arrays)
+
+
+def _read_arrays(path: StrPath) -> dict[str, Array]:
+    """Unlike `np.load`, this never takes more memory than the file's own size."""
+    arrays = {}
+    content = Path(path).read_bytes()
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        _require(sum(entry.file_size for entry in archive.infolist()) <= len(content))
+        for entry in archive.infolist():
+            stream = io.BytesIO(archive.read(entry))
+            np.lib.format.read_magic(stream)
+            shape, is_fortran, dtype = np.lib.format.read_array_header_1_0(stream)
+            flat = np.frombuffer(stream.read(), dtype)
+            arrays[entry.filename.removesuffix(".npy")] = flat.reshape(shape, order="F" if is_fortran else "C")
+    return arrays
+
+
+def _require(condition: Any) -> None:
+    if not condition:
+        raise ValueError("its parts do not fit together")
+
+
+def _numbers(array: Array, *shape: int) -> Array:
+    """A finite, native copy with this shape, where -1 stands for any length above 0."""
+    _require(array.dtype.kind == "f" and array.ndim == len(shape) and array.size)
+    _require(all(wanted in (-1, length) for wanted, length in zip(shape, array.shape, strict=True)))
+    _require(np.isfinite(array).all())
+    return np.array(array, np.float64, order="C")
+
+
+def _columns(entry: dict[str, Any]) -> Columns:
+    columns = []
+    for each in entry["columns"]:
+        numbers = [float(each[key]) for key in ("low", "high", "softness", "centre", "scale")]
+        categories = tuple(map(str, each["categories"]))
+        frequencies = tuple(map(float, each["frequencies"]))
+        _require(len(categories) == len(frequencies) and np.isfinite([*numbers, *frequencies]).all())
+        low, high, softness, centre, scale = numbers
+        _require(softness >= 0 and (scale == 0 or scale > 1e-307))
+        name = str(each["name"])
+        columns.append(Column(name, low, high, softness, centre, scale, categories, frequencies))
+    return Columns(tuple(columns), bool(entry["named"]))
+
+
+def _record(header: dict[str, Any], curves: Array) -> Record:
+    history = np.zeros(len(curves), HISTORY)
+    history["iteration"], history["seconds"] = 1 + np.arange(len(curves)), np.nan
+    history["loss"], history["validation"] = curves.T
+    notes, settings = tuple(map(str, header["notes"])), dict(header["settings"])
+    return Record(str(header["solver"]), StopReason(header["stop_reason"]), history, notes, settings)
+
+
+def _parse(arrays: dict[str, Array]) -> Model:
+    header = json.loads(arrays["header"].tobytes())
+    _require(header["format"] == FORMAT)
+    if header["version"] > VERSION:
+        raise _NewerFile(header["version"])
+    inputs, outputs, shape = _columns(header["inputs"]), _columns(header["outputs"]), header["network"]
+    sizes = tuple(map(int, shape["sizes"]))
+    _require(max(sizes) <= arrays["members"].size and np.isfinite(shape["gain"]))
+    network = Network(sizes, tuple(shape["activations"]), float(shape["gain"]), bool(shape["output_bias"]))
+    _require(sizes[0] == inputs.n_features and sizes[-1] == outputs.n_features)
+    _require(not any(outputs.layout.categories))
+    members = _numbers(arrays["members"], -1, network.n_weights)
+    shares = _numbers(arrays["shares"], len(members))
+    record = _record(header, arrays["history"].reshape(-1, 2))
+    return Model(inputs, outputs, network, members, shares, record, bool(header["flat"]))
+
+
+def load_model(path: StrPath) -> Model:
+    try:
+        return _parse(_read_arrays(path))
+    except (FileNotFoundError, IsADirectoryError, PermissionError):
+        raise
+    except _NewerFile as newer:
+        raise ValueError(
+            f"{path} has model format {newer}, which is newer than the {VERSION} that this "
+            "goodshape reads; upgrade goodshape."
+        ) from None
+    except Exception as error:  # zipfile, NumPy and json raise a dozen types on damaged input
+        raise ValueError(f"{path} is damaged, or is not a goodshape model file.") from error

@@ -1,0 +1,82 @@
+"""One block's passage through a network, and the storage that it needs."""
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from goodshape.arrays import Array
+from goodshape.network import kernels
+from goodshape.network.architecture import FAN_IN, OFFSET, SOURCE, TARGET, WIDTH, Network
+from goodshape.network.compiler import kernel
+
+
+def block_rows(network: Network) -> int:
+    """Rows in a block: as many as keep its units in a core's cache."""
+    # An odd multiple of 16, since strides that are powers of two collide in the cache.
+    return 16 * (min(max(1500 // network.n_units, 16), 128) | 1)
+
+
+def aligned(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> Array:
+    """Zeros that start on a cache line, so that no vector load straddles two."""
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    raw = np.zeros(size + 64, np.uint8)
+    start = -raw.ctypes.data % 64
+    return raw[start : start + size].view(dtype).reshape(shape)
+
+
+@kernel
+def fill_jacobian(plan: Array, units: Array, deltas: Array, jacobian: Array) -> None:
+    """Set the (weights, rows) derivatives δ_h a_i."""
+    for layer in range(len(plan)):
+        weight = plan[layer, OFFSET]
+        for unit in range(plan[layer, TARGET], plan[layer, TARGET] + plan[layer, WIDTH]):
+            for source in range(plan[layer, SOURCE], plan[layer, SOURCE] + plan[layer, FAN_IN]):
+                for i in range(units.shape[1]):
+                    jacobian[weight, i] = deltas[unit, i] * units[source, i]
+                weight += 1
+
+
+class Trace:
+    """Every unit's value, slope and δ for a block of `n_rows` rows, each as (units, rows)."""
+
+    def __init__(self, network: Network, n_rows: int) -> None:
+        self.network = network
+        self.units, self.slopes, self.deltas = aligned((3, network.n_units, n_rows))
+        self.inputs = self.units[: network.sizes[0]]
+        self.outputs = self.units[network.units(-1)]
+        self.output_gradient = self.deltas[network.units(-1)]
+        self._plan, self._gain = network.plan, float(network.gain)
+
+    def forward(self, weights: Array, inputs: Array) -> Array:
+        """The outputs, as a view that the next call overwrites."""
+        self.weights = weights
+        self.inputs[...] = inputs
+        kernels.forward(self._plan, self._gain, weights, self.units, self.slopes)
+        return self.outputs
+
+    def backward(self, deltas: Array | None = None, injected: bool = False) -> None:
+        """Propagate `output_gradient` down; see `kernels.backward`."""
+        deltas = self.deltas if deltas is None else deltas
+        kernels.backward(
+            self._plan, self._gain, self.weights, self.units, self.slopes, deltas, injected
+        )
+
+    def add_gradient(self, gradient: Array) -> None:
+        kernels.add_gradient(self._plan, self.units, self.deltas, gradient)
+
+    def _differentiate(self, output: int) -> None:
+        self.output_gradient[...] = 0.0
+        self.output_gradient[output] = 1.0
+        self.backward()
+
+    def weight_jacobian(self, output: int) -> Array:
+        """One output's derivatives by the weights, as (weights, rows)."""
+        self._differentiate(output)
+        jacobian = np.empty((self.network.n_weights, self.units.shape[1]))
+        fill_jacobian(self._plan, self.units, self.deltas, jacobian)
+        return jacobian
+
+    def input_jacobian(self, output: int) -> Array:
+        """One output's derivatives by the inputs, as (inputs, rows)."""
+        self._differentiate(output)
+        first = self.network.layers(self.weights)[0][:, : self.network.sizes[0]]
+        return np.asarray(first.T @ self.deltas[self.network.units(0)])

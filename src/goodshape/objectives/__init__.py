@@ -1,0 +1,1 @@
+"""What training minimises: losses, priors and penalties over a source of rows."""

@@ -1,0 +1,65 @@
+"""Linear algebra with A = JᵀJ + diag(decay), in the smaller of its two spaces."""
+
+import numpy as np
+
+from goodshape.arrays import Array
+from goodshape.network import blas
+from goodshape.network.products import add_product
+
+
+def rounding_of(largest: float, dtype: np.dtype) -> float:
+    """What must be added to a summed matrix's diagonal to outweigh its rounding errors."""
+    return 2.0 * float(np.finfo(dtype).eps) * largest
+
+
+class WeightSpace:
+    """Holds JᵀJ, as the upper triangle of a (weights, weights) matrix."""
+
+    def __init__(self, matrix: Array, decay: Array) -> None:
+        self.matrix, self.decay = matrix, decay
+        self.largest = float(matrix.diagonal().max())
+        self.rounding = rounding_of(self.largest, matrix.dtype)
+        self._damping: float | None = None
+
+    def _factor(self, damping: float) -> Array:
+        if damping != self._damping:
+            self._upper = blas.cholesky(self.matrix, self.decay + damping)
+            self._damping = damping
+        return self._upper
+
+    def solve(self, damping: float, rhs: Array) -> Array:
+        """(A + damping I)⁻¹ rhs. Raises `LinAlgError` if that is singular."""
+        solution = rhs.copy()
+        blas.solve_in_place(self._factor(damping), solution)
+        return solution
+
+
+class ResidualSpace:
+    """Holds J itself, (residuals, weights), for when the weights outnumber the residuals.
+
+    With D = diag(decay + damping) and K = J D^-½, Woodbury's identity gives
+    (A + damping I)⁻¹ = D^-½ (I − Kᵀ (I + K Kᵀ)⁻¹ K) D^-½.
+    """
+
+    def __init__(self, jacobian: Array, decay: Array) -> None:
+        self.jacobian, self.decay = jacobian, decay
+        self.largest = float(np.einsum("rw,rw->w", jacobian, jacobian).max())
+        self.rounding = rounding_of(self.largest, jacobian.dtype)
+        self._damping: float | None = None
+
+    def _factor(self, damping: float) -> Array:
+        if damping != self._damping:
+            root = 1.0 / np.sqrt(self.decay + damping)
+            scaled = self.jacobian * root
+            gram = np.zeros((len(scaled), len(scaled)))
+            add_product(gram, scaled, scaled)
+            self._upper = blas.cholesky(gram, np.ones(len(gram)))
+            self._root, self._scaled, self._damping = root, scaled, damping
+        return self._upper
+
+    def solve(self, damping: float, rhs: Array) -> Array:
+        upper = self._factor(damping)
+        scaled_rhs = self._root * rhs
+        inner = self._scaled @ scaled_rhs
+        blas.solve_in_place(upper, inner)
+        return np.asarray(self._root * (scaled_rhs - inner @ self._scaled))

@@ -1,0 +1,154 @@
+"""An objective that also gives its Gauss-Newton curvature (Eq. 7 of the 1998 paper)."""
+
+import threading
+from functools import cached_property
+
+import numpy as np
+
+from goodshape.arrays import Array
+from goodshape.network.gauss_newton import JacobianSum, PairSum, Scratch, cheapest_sum
+from goodshape.network.trace import Trace, fill_jacobian
+from goodshape.objectives.curvature import ResidualSpace, WeightSpace, rounding_of
+from goodshape.objectives.objective import Objective, Passage
+from goodshape.objectives.rows import Block, Rows
+
+SINGLE, DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
+
+# More rows than this for each weight no longer change the matrix enough to matter.
+_ROWS_PER_WEIGHT = 30
+_SKETCH_GRADIENTS = 2
+_BEND_STEP = 0.1
+
+
+def in_residual_space(n_weights: int, n_residuals: int) -> bool:
+    return n_residuals < 0.5 * n_weights
+
+
+def bytes_needed(n_weights: int, n_residuals: int) -> int:
+    """About the peak memory of linearising and solving."""
+    side = n_residuals if in_residual_space(n_weights, n_residuals) else n_weights
+    return 5 * 8 * side * n_weights
+
+
+class _Buffers(threading.local):
+    def __init__(self) -> None:
+        self.products, self.deltas = Scratch(), Scratch()
+
+
+class LeastSquares(Objective):
+    _largest = 0.0  # of the last matrix's diagonal
+    _sketches = 0
+    _last_sketch: Array
+
+    @cached_property
+    def _buffers(self) -> _Buffers:
+        return _Buffers()
+
+    @cached_property
+    def _sum(self) -> JacobianSum | PairSum:
+        return cheapest_sum(self.network, self.loss.n_factors)
+
+    @cached_property
+    def curvature_rows(self) -> Rows:
+        return self.rows.sample(max(4000, _ROWS_PER_WEIGHT * self.network.n_weights))
+
+    @property
+    def typical_value(self) -> float:
+        return self.loss.typical_value
+
+    def _factors(self, trace: Trace, block: Block, weights: Array, scale: float) -> Array:
+        """The loss's curvature factors at the outputs, as (factors, units, rows)."""
+        n_factors, n_units = self.loss.n_factors, self.network.n_units
+        deltas = self._buffers.deltas.take(n_factors * n_units, len(block), DOUBLE)
+        deltas = deltas.reshape(n_factors, n_units, -1)
+        at_outputs = deltas[:, -self.network.sizes[-1] :]
+        at_outputs[...] = 0.0
+        self.loss.factors(trace.forward(weights, block.inputs), block, at_outputs)
+        at_outputs *= scale
+        return deltas
+
+    def _deltas(self, trace: Trace, block: Block, weights: Array, scale: float) -> Array:
+        """The same, propagated down to every unit."""
+        deltas = self._factors(trace, block, weights, scale)
+        for delta in deltas:
+            trace.backward(delta)
+        return deltas
+
+    def gauss_newton(self, weights: Array, rows: Rows, dtype: np.dtype = DOUBLE) -> Array:
+        """The upper triangle of JᵀJ, as a mean over `rows`."""
+        summer, buffers = self._sum, self._buffers
+
+        def visit(passage: Passage) -> list[Array]:
+            sums = [np.zeros(shape, dtype) for shape in summer.shapes]
+            for trace, block in passage:
+                deltas = self._deltas(trace, block, weights, len(rows) ** -0.5)
+                summer.add(sums, trace.units, deltas, buffers.products)
+            return sums
+
+        # Each chunk has sums of its own to clear and add, so large ones get few chunks.
+        chunks = 2 if len(weights) > 1500 else min(8, max(2, len(rows) // 1500))
+        first, *others = self.sweep(visit, rows, summer.cost / 4, chunks)
+        for sums in others:
+            for total, part in zip(first, sums, strict=True):
+                total += part
+        return summer.matrix(first)
+
+    def jacobian(self, weights: Array, rows: Rows) -> Array:
+        """J as (residuals, weights), scaled so that JᵀJ is a mean over `rows`."""
+        jacobian = np.empty((len(rows), self.loss.n_factors, len(weights)))
+        for start in range(0, len(rows), self.block_rows):
+            block = rows.block(start, self.block_rows)
+            trace = self.trace(len(block))
+            part = self._buffers.products.take(len(weights), len(block), DOUBLE)
+            for factor, delta in enumerate(self._deltas(trace, block, weights, len(rows) ** -0.5)):
+                fill_jacobian(self.network.plan, trace.units, delta, part)
+                jacobian[start : start + len(block), factor] = part.T
+        return jacobian.reshape(-1, len(weights))
+
+    def _precision(self, damping: float) -> np.dtype:
+        """Single precision, twice as fast, while the damping covers its rounding."""
+        return SINGLE if damping > rounding_of(self._largest or 1.0, SINGLE) else DOUBLE
+
+    def _curvature(self, matrix: Array) -> WeightSpace:
+        curvature = WeightSpace(matrix, self.decay)
+        self._largest = curvature.largest
+        return curvature
+
+    def linearise(self, weights: Array, damping: float = 0.0) -> WeightSpace | ResidualSpace:
+        if in_residual_space(len(weights), len(self.rows) * self.loss.n_factors):
+            return ResidualSpace(self.jacobian(weights, self.rows), self.decay)
+        dtype = self._precision(damping)
+        return self._curvature(self.gauss_newton(weights, self.curvature_rows, dtype))
+
+    def sketch(self, weights: Array, damping: float) -> WeightSpace | ResidualSpace:
+        """The matrix of a fresh sample of rows, averaged with the last sketch."""
+        gradient_cost = 4 * self.row_cost * len(self.rows)
+        count = int(max(0.7 * len(weights), _SKETCH_GRADIENTS * gradient_cost / self._sum.cost))
+        if 1.5 * count > len(self.curvature_rows):
+            return self.linearise(weights, damping)
+        matrix = self.gauss_newton(weights, self.rows.sample(count, self._sketches), SINGLE)
+        if self._sketches:
+            matrix += self._last_sketch
+            matrix *= 0.5
+        self._last_sketch, self._sketches = matrix, self._sketches + 1
+        return self._curvature(matrix)
+
+    def bend(self, weights: Array, direction: Array) -> Array:
+        """Jᵀ r″, with r″ from a central difference along `direction`."""
+        ahead, behind = weights + _BEND_STEP * direction, weights - _BEND_STEP * direction
+
+        def visit(passage: Passage) -> Array:
+            total = np.zeros(len(weights))
+            for trace, block in passage:
+                second = trace.forward(ahead, block.inputs).copy()
+                second += trace.forward(behind, block.inputs)
+                factors = self._factors(trace, block, weights, 1.0)[:, -len(second) :]
+                second -= 2.0 * trace.outputs
+                along = np.einsum("kor,or->kr", factors, second)
+                np.einsum("kor,kr->or", factors, along, out=trace.output_gradient)
+                trace.backward()
+                trace.add_gradient(total)
+            return total
+
+        parts = self.sweep(visit, self.curvature_rows, 4 * self.row_cost)
+        return np.asarray(sum(parts) / (len(self.curvature_rows) * _BEND_STEP**2))

@@ -1,0 +1,92 @@
+"""The rows that a network learns from, as transformed, feature-major blocks."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from goodshape.arrays import Array
+
+# Past this many bytes, blocks are transformed again on every pass and not kept.
+RESIDENT_BYTES = 1 << 27
+_SHUFFLED_ROWS = 1 << 14
+
+
+@dataclass(frozen=True)
+class Block:
+    inputs: Array  # (inputs, rows)
+    targets: Array  # (targets, rows)
+    weights: Array  # (1, rows), or (targets, rows) when some targets are missing; mean about 1
+
+    def __len__(self) -> int:
+        return int(self.inputs.shape[1])
+
+
+@dataclass(frozen=True)
+class ArrayReader:
+    """Reads blocks from row-major arrays that need no transform."""
+
+    inputs: Array
+    targets: Array
+    weights: Array | None = None
+
+    def __call__(self, rows: Array) -> Block:
+        weights = np.ones(len(rows)) if self.weights is None else self.weights[rows]
+        parts = self.inputs[rows], self.targets[rows], weights.reshape(len(rows), -1)
+        return Block(*(np.array(part.T, np.float64, order="C") for part in parts))
+
+
+class Rows:
+    """A choice of rows from a reader, which turns row numbers into a block."""
+
+    def __init__(self, read: Callable[[Array], Block], numbers: Array | range) -> None:
+        self.read, self.numbers = read, numbers
+        self._kept: dict[tuple[int, int], Block] = {}
+        self._room = RESIDENT_BYTES
+
+    @classmethod
+    def of(cls, inputs: Array, targets: Array, weights: Array | None = None) -> "Rows":
+        return cls(ArrayReader(inputs, targets, weights), range(len(inputs)))
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def _numbers_at(self, positions: Array) -> Array:
+        return positions if isinstance(self.numbers, range) else self.numbers[positions]
+
+    def subset(self, positions: Array) -> "Rows":
+        return Rows(self.read, self._numbers_at(positions))
+
+    def sample(self, count: int, seed: int = 0) -> "Rows":
+        """At most `count` rows from all over the table."""
+        if count >= len(self):
+            return self
+        # One from each stretch. Evenly spaced rows could all share a phase of a periodic design.
+        edges = np.arange(count + 1) * len(self) // count
+        return self.subset(np.random.default_rng(seed).integers(edges[:-1], edges[1:]))
+
+    def block(self, start: int, size: int) -> Block:
+        block = self._kept.get((start, size))
+        if block is None:
+            block = self.read(self._numbers_at(np.arange(start, min(start + size, len(self)))))
+            if self._room > 0:
+                self._room -= block.inputs.nbytes + block.targets.nbytes + block.weights.nbytes
+                self._kept[start, size] = block
+        return block
+
+    def blocks(self, size: int) -> Iterator[Block]:
+        return (self.block(start, size) for start in range(0, len(self), size))
+
+    def batches(self, size: int, rng: np.random.Generator) -> Iterator[Block]:
+        """All rows once, in a random order."""
+        order = rng.permutation(len(self))
+        stretch = size * max(1, _SHUFFLED_ROWS // size)
+        for first in range(0, len(order), stretch):
+            block = self.read(self._numbers_at(order[first : first + stretch]))
+            for start in range(0, len(block), size):
+                part = slice(start, start + size)
+                yield Block(
+                    block.inputs[:, part],
+                    np.ascontiguousarray(block.targets[:, part]),
+                    np.ascontiguousarray(block.weights[:, part]),
+                )

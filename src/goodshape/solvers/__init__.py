@@ -1,0 +1,1 @@
+"""Minimisers. They see an objective and a flat vector, never a network."""

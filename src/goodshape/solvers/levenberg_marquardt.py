@@ -1,0 +1,102 @@
+"""Levenberg-Marquardt, in two regimes. An iteration is one new curvature matrix A ≈ JᵀJ.
+
+**While residuals are large**, A is a poor model anyway: it omits the term in Eq. 6 of the 1998
+paper that the residuals multiply. So a cheap A from a sample of rows is enough. The damping is
+tied to the loss, μ = c f (Yamashita and Fukushima 2001), and the step −(A + μI)⁻¹ g is followed
+by quasi-Newton steps that start from the same factorisation and learn what A omits.
+
+**Once residuals are small**, the minimum lies along a narrow, curved valley, and A must be exact.
+The step v = −(A + μI)⁻¹ g is bent to follow the valley by its geodesic acceleration
+a = −(A + μI)⁻¹ Jᵀ r″ (Transtrum and Sethna 2012), giving v + a/2. μ follows the ratio ρ of the
+actual fall of the loss to the predicted one (Nielsen 1999).
+"""
+
+import numpy as np
+
+from goodshape.arrays import Array
+from goodshape.solvers.line_search import Point, strong_wolfe
+from goodshape.solvers.protocol import Curvature, LeastSquaresProblem, Report, Step, StopReason
+
+_SMALL_RESIDUALS = 2e-3  # as a share of the loss before any learning
+_DAMPING_PER_LOSS = 0.005  # c
+_QUASI_NEWTON_STEPS = 10
+_MOST_BEND = 1.5  # ‖a‖ / ‖v‖
+
+
+def _solve(curvature: Curvature, damping: float, rhs: Array) -> tuple[float, Array]:
+    """The damping, raised as far as a singular matrix needs, and the solution with it."""
+    damping = max(damping, 1e-3 * curvature.rounding, 1e-300)
+    while damping < np.inf:
+        try:
+            return damping, curvature.solve(damping, rhs)
+        except np.linalg.LinAlgError:
+            damping = 4 * max(damping, curvature.rounding / 16)
+    return damping, np.zeros_like(rhs)
+
+
+def _quasi_newton(
+    problem: LeastSquaresProblem, point: Point, curvature: Curvature, damping: float
+) -> Point:
+    """A few steps of L-BFGS whose first matrix is H = (A + μI)⁻¹."""
+    damping, z = _solve(curvature, damping, point.gradient)  # z = H g
+    memory: list[tuple[Array, Array, Array, float]] = []  # s, y, H y, 1 / s·y
+    scale = 1.0
+    for _ in range(_QUASI_NEWTON_STEPS):
+        q, h, alphas = point.gradient, z, []
+        for s, y, hy, inverse in reversed(memory):
+            alphas.append(inverse * s.dot(q))
+            q, h = q - alphas[-1] * y, h - alphas[-1] * hy
+        h = scale * h
+        for (s, y, _hy, inverse), alpha in zip(memory, reversed(alphas), strict=True):
+            h += (alpha - inverse * y.dot(h)) * s
+
+        origin = Point(0.0, point.weights, point.value, point.gradient, -float(point.gradient @ h))
+        if not origin.slope < 0 or (found := strong_wolfe(problem, origin, -h, 1.0, 0.9)) is origin:
+            break
+        point, previous = found, z
+        z = curvature.solve(damping, point.gradient)
+        s, y, hy = point.weights - origin.weights, point.gradient - origin.gradient, z - previous
+        if (sy := float(s @ y)) > 0 and (yhy := float(y @ hy)) > 0:
+            memory.append((s, y, hy, 1 / sy))
+            scale = sy / yhy
+    return point
+
+
+def _geodesic_step(
+    problem: LeastSquaresProblem, point: Point, curvature: Curvature, damping: float
+) -> tuple[Point, float]:
+    """A lower point, or the same one if there is none, and the next damping."""
+    growth = 2.0
+    while True:
+        damping, velocity = _solve(curvature, damping, -point.gradient)
+        predicted = 0.5 * float(velocity @ (damping * velocity - point.gradient))
+        if not predicted > 1e-15 * point.value:
+            return point, damping
+        acceleration = -curvature.solve(damping, problem.bend(point.weights, velocity))
+        if acceleration @ acceleration <= _MOST_BEND**2 * (velocity @ velocity):
+            weights = point.weights + velocity + 0.5 * acceleration
+            value, gradient = problem.value_and_gradient(weights)
+            if (ratio := (point.value - value) / predicted) > 0:
+                change = max(1 / 3, 1 - (2 * min(ratio, 1.0) - 1) ** 3)
+                return Point(1.0, weights, value, gradient, 0.0), damping * change
+        damping, growth = damping * growth, 2 * growth
+
+
+def levenberg_marquardt(problem: LeastSquaresProblem, start: Array, report: Report) -> StopReason:
+    point = Point(0.0, start, *problem.value_and_gradient(start), 0.0)
+    damping, exact = _DAMPING_PER_LOSS * point.value, False
+    while True:
+        before = point
+        exact = exact or point.value < _SMALL_RESIDUALS * problem.typical_value
+        if exact:
+            curvature = problem.linearise(point.weights, damping)
+            point, damping = _geodesic_step(problem, point, curvature, damping)
+            if point is before:
+                return StopReason.NO_PROGRESS
+        else:
+            damping = _DAMPING_PER_LOSS * point.value
+            curvature = problem.sketch(point.weights, damping)
+            point = _quasi_newton(problem, point, curvature, damping)
+            exact = point is before
+        if report(Step(point.weights, point.value, curvature)):
+            point = Point(0.0, point.weights, *problem.value_and_gradient(point.weights), 0.0)

@@ -1,0 +1,1 @@
+"""Users' files to data frames, and back."""

@@ -1,0 +1,117 @@
+"""Running one solver: the clock, the history, progress, stopping and interruption."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from goodshape.arrays import Array
+from goodshape.model.model import HISTORY
+from goodshape.objectives.objective import Objective
+from goodshape.solvers.protocol import Report, Step, StopReason
+from goodshape.training.watch import Watch
+
+Solver = Callable[[Array, Report], StopReason]
+
+_BLOWN_UP = 1e4  # times the starting value
+_EXACT = 1e-30
+
+
+@dataclass(frozen=True)
+class Limits:
+    max_iter: int
+    tol: float = 0.0  # stop once `patience` iterations lower the value by less than this share
+    patience: int = 10
+    deadline: float = math.inf  # by time.time(), which other machines share
+
+
+@dataclass(frozen=True)
+class Run:
+    weights: Array
+    history: Array
+    stop_reason: StopReason
+
+
+class _Stop(Exception):
+    def __init__(self, reason: StopReason) -> None:
+        self.reason = reason
+
+
+@dataclass
+class Driver:
+    """Follows one run of a solver on `objective`."""
+
+    objective: Objective
+    limits: Limits
+    watch: Watch
+    share: float = 1.0  # of the progress bar
+    validation: Objective | None = None
+    # Retunes the objective after a step, and returns its new value there, or None if unchanged.
+    retune: Callable[[Step, int], float | None] | None = None
+
+    def run(self, solver: Solver, start: Array) -> Run:
+        self._began = time.perf_counter()
+        self._history: list[tuple[int, float, float, float]] = []
+        self._falls: list[float] = []
+        self._first = self.objective.mean_loss(start) + self.objective.penalty(start)
+        self._latest = self._lowest = self._best_validated = start
+        self._value = self._lowest_value = self._first
+        self._best_validation, self._best_iteration = math.inf, 0
+        try:
+            # A diverging solver overflows before the next report can say so.
+            with np.errstate(all="ignore"):
+                reason = solver(start, self._report)
+        except _Stop as stop:
+            reason = stop.reason
+        self.watch.advance(self.share * (1 - len(self._history) / self.limits.max_iter))
+
+        weights = self._best_validated if self._best_iteration else self._latest
+        if reason == StopReason.DIVERGED or not self._is_sound(weights):
+            reason = StopReason.DIVERGED
+            weights = self._lowest if self._is_sound(self._lowest) else start
+        return Run(weights, np.array(self._history, HISTORY), reason)
+
+    def _is_sound(self, weights: Array) -> bool:
+        """Mini-batch solvers report a mean over their steps, which may hide a bad last one."""
+        worst = 3 * max(self._first, self.objective.loss.typical_value)
+        return bool(np.isfinite(weights).all()) and self.objective.mean_loss(weights) <= worst
+
+    def _report(self, step: Step) -> bool:
+        if not step.value <= _BLOWN_UP * max(self._first, self.objective.loss.typical_value):
+            raise _Stop(StopReason.DIVERGED)
+        self._latest = step.weights
+        if step.value < self._lowest_value:
+            self._lowest, self._lowest_value = step.weights, step.value
+        changed = step.whole and self._end_iteration(step)
+        if self.watch.interrupted:
+            raise _Stop(StopReason.INTERRUPTED)
+        if time.time() >= self.limits.deadline:
+            raise _Stop(StopReason.MAX_TIME)
+        return changed
+
+    def _end_iteration(self, step: Step) -> bool:
+        limits, iteration = self.limits, len(self._history) + 1
+        validation = self.validation.mean_loss(step.weights) if self.validation else math.nan
+        loss = max(0.0, step.value - self.objective.penalty(step.weights))
+        self._history.append((iteration, time.perf_counter() - self._began, loss, validation))
+        self.watch.advance(self.share / limits.max_iter)
+
+        if validation < self._best_validation:
+            self._best_validation, self._best_iteration = validation, iteration
+            self._best_validated = step.weights
+        elif self.validation and iteration - self._best_iteration >= limits.patience:
+            raise _Stop(StopReason.EARLY_STOPPING)
+        if step.value <= _EXACT:
+            raise _Stop(StopReason.CONVERGED)
+        self._falls.append(math.log(max(self._value, _EXACT) / step.value))
+        recent = self._falls[-limits.patience :]
+        if limits.tol and len(recent) == limits.patience and sum(recent) < limits.tol:
+            raise _Stop(StopReason.CONVERGED)
+        if iteration >= limits.max_iter:
+            raise _Stop(StopReason.MAX_ITER)
+
+        retuned = self.retune(step, iteration) if self.retune else None
+        self._value = step.value if retuned is None else retuned
+        return retuned is not None

@@ -1,0 +1,52 @@
+"""Running many trainings side by side, within one allowance of time."""
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from goodshape.network.workers import count_threads, serial_blas
+from goodshape.training.member import Job, Member
+from goodshape.training.watch import Watch
+
+
+@dataclass(frozen=True)
+class Team:
+    watch: Watch
+    n_jobs: int | None
+    deadline: float = math.inf
+
+    @property
+    def must_stop(self) -> bool:
+        return self.watch.interrupted or time.time() >= self.deadline
+
+    def _train(self, job: Job, share: float, rounds_left: int, threads: int, needed: bool) -> Member | None:
+        if self.must_stop and not needed:
+            return None
+        # Each round takes its part of the time that is left, or the last would get none.
+        deadline = time.time() + (self.deadline - time.time()) / rounds_left
+        return job.train(self.watch, share, deadline, threads)
+
+    def train(self, jobs: Sequence[Job], share: float = 1.0) -> list[Member | None]:
+        """Each job's member, or None if it was too late to begin. The first always begins."""
+        threads = count_threads(self.n_jobs)
+        if len(jobs) == 1:
+            return [self._train(jobs[0], share, 1, threads, True)]
+        from joblib import Parallel, delayed, effective_n_jobs
+        from joblib.parallel import get_active_backend
+
+        backend, _ = get_active_backend(prefer="threads")
+        is_local = getattr(backend, "uses_threads", False)
+        n_jobs = min(threads, len(jobs)) if is_local else self.n_jobs or -1
+        abreast = n_jobs if is_local else effective_n_jobs(n_jobs)
+        each = max(1, threads // abreast) if is_local else 1
+        calls = (
+            delayed(self._train)(job, share / len(jobs), -((i - len(jobs)) // abreast), each, i == 0)
+            for i, job in enumerate(jobs)
+        )
+        with serial_blas:
+            try:
+                return list(Parallel(n_jobs, prefer="threads", batch_size=1)(calls))
+            except BaseException:
+                self.watch.interrupted = True  # or threads would train on, for nobody
+                raise
