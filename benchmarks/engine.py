@@ -98,7 +98,9 @@ def predict(activation):
     X, y = problems.borehole(100_000)
     ours = Regressor((16, 12), activation, max_iter=2, **PLAIN).fit(X[:500], y[:500])
     with warnings.catch_warnings(action="ignore"):
-        peer = MLPRegressor(hidden_layer_sizes=(16, 12), activation=activation, max_iter=2).fit(X[:500], y[:500])
+        peer = MLPRegressor(hidden_layer_sizes=(16, 12), activation=activation, max_iter=2).fit(
+            X[:500], y[:500]
+        )
     for rows, least in ((X, 2), (X[:1], 5)):
         a, b = paired(lambda: ours.predict(rows), lambda: peer.predict(rows), 50)  # noqa: B023
         verdict(f"predict, {activation}, {len(rows)} rows: times MLPRegressor", b / a, least=least)
@@ -107,7 +109,18 @@ def predict(activation):
 def start_up():
     with tempfile.TemporaryDirectory() as folder:
         program, model = (sys.executable, "-m", "goodshape"), f"{folder}/m.npz"
-        fit = (*program, "fit", ARM, "-t", "move_base", "-o", model, "--no-score", "--max-iter", "30")
+        fit = (
+            *program,
+            "fit",
+            ARM,
+            "-t",
+            "move_base",
+            "-o",
+            model,
+            "--no-score",
+            "--max-iter",
+            "30",
+        )
         first, again = (run(*fit, NUMBA_CACHE_DIR=folder)[0] for _ in range(2))
         verdict("Compiling, s", first - again, most=15)
         ours, peer = paired(
@@ -120,7 +133,12 @@ def start_up():
 if __name__ == "__main__":
     torch.set_num_threads(1)
     with threadpool_limits(1):
-        for shape in (((2, 15, 15, 1), 2000), ((8, 50, 1), 8192), ((21, 30, 7), 4449), ((10, 100, 100, 1), 5000)):
+        for shape in (
+            ((2, 15, 15, 1), 2000),
+            ((8, 50, 1), 8192),
+            ((21, 30, 7), 4449),
+            ((10, 100, 100, 1), 5000),
+        ):
             gradient(*shape)
         lm_iteration()
     for case in ((10_000, 0), (10_000, 10), (100_000, 10)):

@@ -29,7 +29,9 @@ def borehole(n, seed=0):
     X = _box(n, seed, low, [0.15, 50000, 115600, 1110, 116, 820, 1680, 12045])
     rw, r, tu, hu, tl, hl, length, kw = X.T
     ln = np.log(r / rw)
-    return X, 2 * np.pi * tu * (hu - hl) / (ln * (1 + 2 * length * tu / (ln * rw**2 * kw) + tu / tl))
+    return X, 2 * np.pi * tu * (hu - hl) / (
+        ln * (1 + 2 * length * tu / (ln * rw**2 * kw) + tu / tl)
+    )
 
 
 def ishigami(n, seed=0):

@@ -4,8 +4,7 @@ Same tanh network and starting weights, standardised data, no penalty, one threa
 median of three seeds. Our time is a whole `fit` call with just enough iterations.
 """
 
-import contextlib
-import io
+import logging
 import sys
 
 import numpy as np
@@ -37,9 +36,8 @@ def race(X, y, widths, seed):
     layers = model.network.layers(model.members[0])
     results = []
     for name, peer in peers.PEERS.items():
-        with contextlib.redirect_stdout(io.StringIO()):  # one peer prints each failed Cholesky
-            peer(layers, X, y, 0.1)
-            curve = peer(layers, X, y, SECONDS)
+        peer(layers, X, y, 0.1)
+        curve = peer(layers, X, y, SECONDS)
         when, error = curve[np.nanargmin(curve[:, 1])]
         results.append((error, when, name))
     error, when, name = min(results)
@@ -51,12 +49,15 @@ def race(X, y, widths, seed):
     iterations = 1 + int((errors <= error).argmax())
     assert np.mean((fit(max_iter=iterations).predict(X) - y) ** 2) <= error * (1 + 1e-9)
     ours = seconds(lambda: fit(max_iter=iterations), 2)
-    print(f"  seed {seed}: {name} {error:.3e} in {when:.2f} s; we {ours:.3f} s, {iterations} iterations")
+    print(
+        f"  seed {seed}: {name} {error:.3e} in {when:.2f} s; we {ours:.3f} s, {iterations} iterations"
+    )
     return when / ours
 
 
 def main(names):
     torch.set_num_threads(1)
+    logging.disable()  # one peer logs each failed Cholesky factorisation
     ratios = []
     with threadpool_limits(1):
         for name in names:

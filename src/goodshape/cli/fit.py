@@ -70,10 +70,17 @@ def fit(
     roles = Roles.of(frame, target, group)
     dataset = roles.dataset(frame)
     test_set = roles.dataset_like(read_table(test), dataset) if test else None
-    scheme = choose_scheme(dataset) if cross else Scheme(f"the rows of {test}" if test else "not scored", [])
+    scheme = (
+        choose_scheme(dataset)
+        if cross
+        else Scheme(f"the rows of {test}" if test else "not scored", [])
+    )
 
     watch = Watch()
-    with watch.catching_signals(), watch.showing("Training", sys.stderr.isatty(), 1 + len(scheme.held_out)):
+    with (
+        watch.catching_signals(),
+        watch.showing("Training", sys.stderr.isatty(), 1 + len(scheme.held_out)),
+    ):
         say(f"Training on {len(dataset):,} rows.")
         # The model that is kept comes first, so that an interrupt costs only the scores.
         model = fit_model(dataset, settings, watch)
@@ -102,7 +109,9 @@ def fit(
     else:
         print(f"Inputs: {', '.join(model.inputs.names)}")
         print(*record.notes, sep="\n", end="\n" if record.notes else "")
-        print(f"Network: {len(model.members)} × {shape}, {model.network.activations[0]}, by {record.solver}")
+        print(
+            f"Network: {len(model.members)} × {shape}, {model.network.activations[0]}, by {record.solver}"
+        )
         print(f"Stopped after {len(record.history)} iterations: {record.stop_reason.message}.")
         if not watch.interrupted:
             print(f"Score: {scheme.description}.")

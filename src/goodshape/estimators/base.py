@@ -43,7 +43,9 @@ class NetworkEstimator(BaseEstimator):
         try:
             return self.model_
         except AttributeError:
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit.") from None
+            raise NotFittedError(
+                f"This {type(self).__name__} is not fitted yet; call fit."
+            ) from None
 
     @property
     def _previous(self) -> Model | None:

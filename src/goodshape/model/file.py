@@ -62,7 +62,9 @@ def _read_arrays(path: StrPath) -> dict[str, Array]:
             np.lib.format.read_magic(stream)
             shape, is_fortran, dtype = np.lib.format.read_array_header_1_0(stream)
             flat = np.frombuffer(stream.read(), dtype)
-            arrays[entry.filename.removesuffix(".npy")] = flat.reshape(shape, order="F" if is_fortran else "C")
+            arrays[entry.filename.removesuffix(".npy")] = flat.reshape(
+                shape, order="F" if is_fortran else "C"
+            )
     return arrays
 
 
@@ -85,7 +87,9 @@ def _columns(entry: dict[str, Any]) -> Columns:
         numbers = [float(each[key]) for key in ("low", "high", "softness", "centre", "scale")]
         categories = tuple(map(str, each["categories"]))
         frequencies = tuple(map(float, each["frequencies"]))
-        _require(len(categories) == len(frequencies) and np.isfinite([*numbers, *frequencies]).all())
+        _require(
+            len(categories) == len(frequencies) and np.isfinite([*numbers, *frequencies]).all()
+        )
         low, high, softness, centre, scale = numbers
         _require(softness >= 0 and (scale == 0 or scale > 1e-307))
         name = str(each["name"])
@@ -98,7 +102,9 @@ def _record(header: dict[str, Any], curves: Array) -> Record:
     history["iteration"], history["seconds"] = 1 + np.arange(len(curves)), np.nan
     history["loss"], history["validation"] = curves.T
     notes, settings = tuple(map(str, header["notes"])), dict(header["settings"])
-    return Record(str(header["solver"]), StopReason(header["stop_reason"]), history, notes, settings)
+    return Record(
+        str(header["solver"]), StopReason(header["stop_reason"]), history, notes, settings
+    )
 
 
 def _parse(arrays: dict[str, Array]) -> Model:
@@ -106,10 +112,16 @@ def _parse(arrays: dict[str, Array]) -> Model:
     _require(header["format"] == FORMAT)
     if header["version"] > VERSION:
         raise _NewerFile(header["version"])
-    inputs, outputs, shape = _columns(header["inputs"]), _columns(header["outputs"]), header["network"]
+    inputs, outputs, shape = (
+        _columns(header["inputs"]),
+        _columns(header["outputs"]),
+        header["network"],
+    )
     sizes = tuple(map(int, shape["sizes"]))
     _require(max(sizes) <= arrays["members"].size and np.isfinite(shape["gain"]))
-    network = Network(sizes, tuple(shape["activations"]), float(shape["gain"]), bool(shape["output_bias"]))
+    network = Network(
+        sizes, tuple(shape["activations"]), float(shape["gain"]), bool(shape["output_bias"])
+    )
     _require(sizes[0] == inputs.n_features and sizes[-1] == outputs.n_features)
     _require(not any(outputs.layout.categories))
     members = _numbers(arrays["members"], -1, network.n_weights)

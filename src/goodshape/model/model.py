@@ -12,12 +12,12 @@ from goodshape.model.columns import Columns
 from goodshape.model.table import Table, to_table_like
 from goodshape.network.architecture import Network
 from goodshape.network.kernels import mix
-from goodshape.network.trace import block_rows
 from goodshape.network.workers import count_threads, workers
 from goodshape.solvers.protocol import StopReason
 
 HISTORY = np.dtype([("iteration", "i8"), ("seconds", "f8"), ("loss", "f8"), ("validation", "f8")])
 
+_BLOCK_VALUES = 40_000
 _THREADED_WORK = 2e7  # multiply-adds from which a prediction is worth starting threads for
 
 
@@ -44,7 +44,7 @@ class Model:
 
     @cached_property
     def _block_rows(self) -> int:
-        return block_rows(self.network)
+        return max(64, _BLOCK_VALUES // (self.network.sizes[0] + self.network.sizes[-1]))
 
     @cached_property
     def _takes_numbers(self) -> bool:

@@ -67,7 +67,9 @@ def find_columns(wanted: Sequence[str], available: Sequence[Any]) -> list[int]:
         ]
         if len(matches) != 1:
             count = "more than one column" if matches else "no column"
-            raise ValueError(f"There is {count} named {name!r}; the columns are {', '.join(names)}.")
+            raise ValueError(
+                f"There is {count} named {name!r}; the columns are {', '.join(names)}."
+            )
         found += matches
     return found
 

@@ -45,7 +45,9 @@ def _routine(library: str, name: str) -> Any:
                     pointer = cgutils.alloca_once_value(builder, scalar)
                 pointers.append(builder.bitcast(pointer, cgutils.voidptr_t))
             signature = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t] * len(pointers))
-            builder.call(cgutils.get_or_insert_function(builder.module, signature, symbol), pointers)
+            builder.call(
+                cgutils.get_or_insert_function(builder.module, signature, symbol), pointers
+            )
 
         return types.void(kinds), generate
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
+from numba.extending import intrinsic, overload
 
 from goodshape.arrays import Array
 from goodshape.network.architecture import (
@@ -27,6 +27,8 @@ from goodshape.network.compiler import kernel
 from goodshape.network.products import add_dots, combine
 
 IDENTITY, TANH, LOGISTIC, SILU, RELU = range(len(ACTIVATIONS))
+
+_STRIP_VALUES = 16_000
 
 # Numba leaves libm's functions scalar. Polynomials vectorise, and run about ten times faster.
 _EXPM1_SERIES = tuple(1 / math.factorial(k) for k in range(13, 1, -1))
@@ -200,17 +202,93 @@ def add_gradient(plan: Array, units: Array, deltas: Array, gradient: Array) -> N
 
 
 @kernel
+def _storage(plan: Array) -> tuple[int, Array]:
+    """How many rows make a strip that stays in cache, and aligned room for its three arrays."""
+    n_units = plan[-1, TARGET] + plan[-1, WIDTH]
+    strip = 32 * (min(max(_STRIP_VALUES // (32 * n_units), 2), 16) | 1)
+    raw = np.empty(3 * n_units * strip + 8)
+    return strip, raw[(64 - np.int64(raw.ctypes.data) % 64) // 8 :]
+
+
+@kernel
+def _run_strip(
+    plan: Array, gain: float, weights: Array, inputs: Array, start: int, n: int, storage: Array
+) -> Array:
+    """The units, slopes and room for δ of `n` rows from `start`, after a forward pass."""
+    n_units = plan[-1, TARGET] + plan[-1, WIDTH]
+    state = storage[: 3 * n_units * n].reshape(3, n_units, n)
+    for unit in range(len(inputs)):
+        source, target = inputs[unit, start:], state[0, unit]
+        for i in range(n):
+            target[i] = source[i]
+    forward(plan, gain, weights, state[0], state[1])
+    return state
+
+
+@kernel
 def mix(plan: Array, gain: float, members: Array, shares: Array, inputs: Array) -> Array:
     """Σ_m shares[m] × (the outputs of the network with weights members[m])."""
-    n, first, width = inputs.shape[1], plan[-1, TARGET], plan[-1, WIDTH]
-    units, slopes = np.empty((first + width, n)), np.empty((first + width, n))
-    total = np.zeros((width, n))
-    for unit in range(len(inputs)):
-        for i in range(n):
-            units[unit, i] = inputs[unit, i]
-    for member in range(len(members)):
-        forward(plan, gain, members[member], units, slopes)
-        for output in range(width):
-            for i in range(n):
-                total[output, i] += shares[member] * units[first + output, i]
+    n_rows, first = inputs.shape[1], plan[-1, TARGET]
+    strip, storage = _storage(plan)
+    total = np.zeros((plan[-1, WIDTH], n_rows))
+    for start in range(0, n_rows, strip):
+        n = min(strip, n_rows - start)
+        for member in range(len(members)):
+            units = _run_strip(plan, gain, members[member], inputs, start, n, storage)[0]
+            for output in range(len(total)):
+                row, share = total[output, start:], shares[member]
+                for i in range(n):
+                    row[i] += share * units[first + output, i]
+    return total
+
+
+def _evaluate(
+    loss: Any, outputs: Array, targets: Array, weights: Array, start: int, gradient: Array
+) -> float:
+    """Stands for the kernel `type(loss).evaluate`, since passing a function defeats the cache."""
+    raise NotImplementedError
+
+
+@overload(_evaluate)
+def _choose_loss(loss, outputs, targets, weights, start, gradient):  # type: ignore[no-untyped-def]
+    evaluate = loss.instance_class.evaluate
+    return lambda loss, outputs, targets, weights, start, gradient: evaluate(
+        loss, outputs, targets, weights, start, gradient
+    )
+
+
+@kernel
+def add_loss(
+    plan: Array,
+    gain: float,
+    weights: Array,
+    loss: Any,
+    inputs: Array,
+    targets: Array,
+    row_weights: Array,
+    pushed_units: Array,
+    pushes: Array,
+    gradient: Array,
+) -> float:
+    """A block's summed loss. Its gradient is added to `gradient`, unless that is empty.
+
+    `pushes` are a penalty's derivatives by the values of the hidden units `pushed_units`. The
+    whole block is one call, because threads that take the GIL between strips do not scale.
+    """
+    n_rows, first = inputs.shape[1], plan[-1, TARGET]
+    strip, storage = _storage(plan)
+    total = 0.0
+    for start in range(0, n_rows, strip):
+        n = min(strip, n_rows - start)
+        state = _run_strip(plan, gain, weights, inputs, start, n, storage)
+        units, slopes, deltas = state[0], state[1], state[2]
+        total += _evaluate(loss, units[first:], targets, row_weights, start, deltas[first:])
+        if len(gradient):
+            if len(pushed_units):
+                deltas[:first] = 0.0
+                for k in range(len(pushed_units)):
+                    for i in range(n):
+                        deltas[pushed_units[k], i] = pushes[k, start + i]
+            backward(plan, gain, weights, units, slopes, deltas, len(pushed_units) > 0)
+            add_gradient(plan, units, deltas, gradient)
     return total

@@ -54,11 +54,15 @@ class _Vectors:
 
     def add_product(self, slot: Any, a: Any, b: Any) -> None:
         term = self.builder.fmul(a, b, flags=["contract"])
-        self.builder.store(self.builder.fadd(self.builder.load(slot), term, flags=["contract"]), slot)
+        self.builder.store(
+            self.builder.fadd(self.builder.load(slot), term, flags=["contract"]), slot
+        )
 
     def total(self, vector: Any) -> Any:
         while (count := vector.type.count) > 1:
-            halves = (self._pick(vector, range(count)[k * count // 2 :][: count // 2]) for k in (0, 1))
+            halves = (
+                self._pick(vector, range(count)[k * count // 2 :][: count // 2]) for k in (0, 1)
+            )
             vector = self.builder.fadd(*halves)
         return self.builder.extract_element(vector, ir.IntType(32)(0))
 
@@ -96,7 +100,10 @@ def _combine_tile(span: int, vector_bytes: int) -> Callable[..., int]:
             add, mul, step = builder.add, builder.mul, n.type(span * lanes)
             vectors = _Vectors(builder, context.get_value_type(signature.args[0].dtype), lanes)
             rows = _rows(builder, first, _TILE, m)
-            sums = {at: cgutils.alloca_once(builder, vectors.type) for at in product(range(_TILE), range(span))}
+            sums = {
+                at: cgutils.alloca_once(builder, vectors.type)
+                for at in product(range(_TILE), range(span))
+            }
             count = builder.sdiv(builder.sub(n, column), step)
             with cgutils.for_range(builder, count) as across:
                 left = add(column, mul(across.index, step))

@@ -1,15 +1,17 @@
 """An objective that also gives its Gauss-Newton curvature (Eq. 7 of the 1998 paper)."""
 
 import threading
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
 
 from goodshape.arrays import Array
 from goodshape.network.gauss_newton import JacobianSum, PairSum, Scratch, cheapest_sum
-from goodshape.network.trace import Trace, fill_jacobian
+from goodshape.network.trace import Trace, block_rows, fill_jacobian
 from goodshape.objectives.curvature import ResidualSpace, WeightSpace, rounding_of
-from goodshape.objectives.objective import Objective, Passage
+from goodshape.objectives.losses import CurvedLoss
+from goodshape.objectives.objective import Objective
 from goodshape.objectives.rows import Block, Rows
 
 SINGLE, DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
@@ -33,9 +35,11 @@ def bytes_needed(n_weights: int, n_residuals: int) -> int:
 class _Buffers(threading.local):
     def __init__(self) -> None:
         self.products, self.deltas = Scratch(), Scratch()
+        self.traces: dict[int, Trace] = {}
 
 
 class LeastSquares(Objective):
+    loss: CurvedLoss
     _largest = 0.0  # of the last matrix's diagonal
     _sketches = 0
     _last_sketch: Array
@@ -55,6 +59,12 @@ class LeastSquares(Objective):
     @property
     def typical_value(self) -> float:
         return self.loss.typical_value
+
+    def _trace(self, n_rows: int) -> Trace:
+        traces = self._buffers.traces
+        if n_rows not in traces:
+            traces[n_rows] = Trace(self.network, n_rows)
+        return traces[n_rows]
 
     def _factors(self, trace: Trace, block: Block, weights: Array, scale: float) -> Array:
         """The loss's curvature factors at the outputs, as (factors, units, rows)."""
@@ -78,16 +88,17 @@ class LeastSquares(Objective):
         """The upper triangle of JᵀJ, as a mean over `rows`."""
         summer, buffers = self._sum, self._buffers
 
-        def visit(passage: Passage) -> list[Array]:
+        def visit(blocks: Iterator[Block]) -> list[Array]:
             sums = [np.zeros(shape, dtype) for shape in summer.shapes]
-            for trace, block in passage:
+            for block in blocks:
+                trace = self._trace(len(block))
                 deltas = self._deltas(trace, block, weights, len(rows) ** -0.5)
                 summer.add(sums, trace.units, deltas, buffers.products)
             return sums
 
         # Each chunk has sums of its own to clear and add, so large ones get few chunks.
         chunks = 2 if len(weights) > 1500 else min(8, max(2, len(rows) // 1500))
-        first, *others = self.sweep(visit, rows, summer.cost / 4, chunks)
+        first, *others = self.sweep(visit, rows, summer.cost / 4, block_rows(self.network), chunks)
         for sums in others:
             for total, part in zip(first, sums, strict=True):
                 total += part
@@ -96,9 +107,10 @@ class LeastSquares(Objective):
     def jacobian(self, weights: Array, rows: Rows) -> Array:
         """J as (residuals, weights), scaled so that JᵀJ is a mean over `rows`."""
         jacobian = np.empty((len(rows), self.loss.n_factors, len(weights)))
-        for start in range(0, len(rows), self.block_rows):
-            block = rows.block(start, self.block_rows)
-            trace = self.trace(len(block))
+        size = block_rows(self.network)
+        for start in range(0, len(rows), size):
+            block = rows.block(start, start + size)
+            trace = self._trace(len(block))
             part = self._buffers.products.take(len(weights), len(block), DOUBLE)
             for factor, delta in enumerate(self._deltas(trace, block, weights, len(rows) ** -0.5)):
                 fill_jacobian(self.network.plan, trace.units, delta, part)
@@ -137,9 +149,10 @@ class LeastSquares(Objective):
         """Jᵀ r″, with r″ from a central difference along `direction`."""
         ahead, behind = weights + _BEND_STEP * direction, weights - _BEND_STEP * direction
 
-        def visit(passage: Passage) -> Array:
+        def visit(blocks: Iterator[Block]) -> Array:
             total = np.zeros(len(weights))
-            for trace, block in passage:
+            for block in blocks:
+                trace = self._trace(len(block))
                 second = trace.forward(ahead, block.inputs).copy()
                 second += trace.forward(behind, block.inputs)
                 factors = self._factors(trace, block, weights, 1.0)[:, -len(second) :]
@@ -150,5 +163,5 @@ class LeastSquares(Objective):
                 trace.add_gradient(total)
             return total
 
-        parts = self.sweep(visit, self.curvature_rows, 4 * self.row_cost)
+        parts = self.sweep(visit, self.curvature_rows, 4 * self.row_cost, block_rows(self.network))
         return np.asarray(sum(parts) / (len(self.curvature_rows) * _BEND_STEP**2))

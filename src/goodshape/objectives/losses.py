@@ -1,7 +1,6 @@
 """Losses: what a network's outputs cost, with the gradient and curvature at those outputs."""
 
-from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -11,36 +10,33 @@ from goodshape.objectives.rows import Block
 
 
 class Loss(Protocol):
-    @property
-    def n_factors(self) -> int: ...
+    """A named tuple of parameters, so that kernels can take it."""
 
     @property
     def typical_value(self) -> float:
         """About the loss of a row before any learning."""
 
-    def __call__(self, outputs: Array, block: Block, gradient: Array) -> float:
-        """The loss summed over the block. Its derivatives by the outputs go in `gradient`."""
+    @staticmethod
+    def evaluate(
+        loss: Any, outputs: Array, targets: Array, weights: Array, start: int, gradient: Array
+    ) -> float:
+        """A kernel: the summed loss of `outputs`, with its derivatives set in `gradient`.
+
+        `targets` and `weights` belong to a whole block, whose rows from `start` these are.
+        """
+
+
+class CurvedLoss(Loss, Protocol):
+    """A loss that Levenberg-Marquardt can use."""
+
+    @property
+    def n_factors(self) -> int: ...
 
     def factors(self, outputs: Array, block: Block, factors: Array) -> None:
         """Set (factors, outputs, rows), given as zeros, so that the curvature is Σ_k f_k f_kᵀ."""
 
 
-@summing_kernel
-def _squared_error(
-    outputs: Array, targets: Array, weights: Array, emphasis: Array, gradient: Array
-) -> float:
-    total = 0.0
-    for output in range(len(outputs)):
-        weight, scale = weights[output % len(weights)], emphasis[output]
-        for i in range(outputs.shape[1]):
-            residual = outputs[output, i] - targets[output, i]
-            gradient[output, i] = scale * weight[i] * residual
-            total += scale * weight[i] * residual * residual
-    return 0.5 * total
-
-
-@dataclass(frozen=True)
-class SquaredError:
+class SquaredError(NamedTuple):
     """½ Σ_o emphasis_o (y_o − t_o)²: Eq. 3 of the 1996 paper, and Eq. 2 of the 1998 one."""
 
     emphasis: Array
@@ -53,8 +49,20 @@ class SquaredError:
     def typical_value(self) -> float:
         return 0.5 * float(self.emphasis.sum())
 
-    def __call__(self, outputs: Array, block: Block, gradient: Array) -> float:
-        return _squared_error(outputs, block.targets, block.weights, self.emphasis, gradient)
+    @staticmethod
+    @summing_kernel
+    def evaluate(
+        loss: Any, outputs: Array, targets: Array, weights: Array, start: int, gradient: Array
+    ) -> float:
+        total = 0.0
+        for output in range(len(outputs)):
+            target, weight = targets[output, start:], weights[output % len(weights), start:]
+            emphasis = loss.emphasis[output]
+            for i in range(outputs.shape[1]):
+                residual = outputs[output, i] - target[i]
+                gradient[output, i] = emphasis * weight[i] * residual
+                total += emphasis * weight[i] * residual * residual
+        return 0.5 * total
 
     def factors(self, outputs: Array, block: Block, factors: Array) -> None:
         np.sqrt(self.emphasis[:, None] * block.weights, out=np.einsum("oor->or", factors))

@@ -1,31 +1,43 @@
 """The function of a network's weights that solvers minimise, and its gradient."""
 
-import threading
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from typing import TypeVar
 
 import numpy as np
 
 from goodshape.arrays import Array
 from goodshape.network.architecture import Network
-from goodshape.network.trace import Trace, block_rows
+from goodshape.network.kernels import add_loss
 from goodshape.network.workers import Workers
 from goodshape.objectives.losses import Loss
 from goodshape.objectives.rows import Block, Rows
 
 Part = TypeVar("Part")
-Passage = Iterator[tuple[Trace, Block]]
 
-_MOST_CHUNKS = 8
 # A chunk does at least this many multiply-adds, or waking a thread for it would not pay.
-_CHUNK_WORK = 8e6
+_CHUNK_WORK = 6e6
 # A unit's value costs about as much as this many multiply-adds, to activate, store and load.
 _UNIT_COST = 20
+_BLOCK_VALUES = 1 << 18
+
+_NO_GRADIENT = np.empty(0)
+_NO_PUSHES = np.empty(0, np.int64), np.empty((0, 0))
 
 
-class _Traces(threading.local):
-    def __init__(self) -> None:
-        self.by_rows: dict[int, Trace] = {}
+@lru_cache
+def _chunks(
+    n_rows: int, row_cost: float, block_rows: int, most: int
+) -> list[list[tuple[int, int]]]:
+    """A power of two of equal chunks, each a list of blocks' bounds."""
+    count = 1
+    while 2 * count <= min(most, n_rows / 128, n_rows * row_cost / _CHUNK_WORK):
+        count *= 2
+    each = -(-n_rows // (count * block_rows))
+    edges = [32 * (n_rows * i // (32 * count * each)) for i in range(count * each)] + [n_rows]
+    return [
+        [(edges[i], edges[i + 1]) for i in range(c * each, (c + 1) * each)] for c in range(count)
+    ]
 
 
 class Objective:
@@ -46,71 +58,50 @@ class Objective:
         self.network, self.rows, self.loss = network, rows, loss
         self.decay = np.zeros(network.n_weights) if decay is None else decay
         self.workers = workers or Workers()
-        self.block_rows = block_rows(network)
         self.row_cost = network.n_weights + _UNIT_COST * network.n_units
-        self._traces = _Traces()
-
-    def trace(self, n_rows: int) -> Trace:
-        """This thread's storage for a block."""
-        traces = self._traces.by_rows
-        if n_rows not in traces:
-            traces[n_rows] = Trace(self.network, n_rows)
-        return traces[n_rows]
+        self._block_rows = max(256, _BLOCK_VALUES // (network.sizes[0] + network.sizes[-1]))
 
     def sweep(
         self,
-        visit: Callable[[Passage], Part],
+        visit: Callable[[Iterator[Block]], Part],
         rows: Rows,
         row_cost: float,
-        most_chunks: int = _MOST_CHUNKS,
+        block_rows: int,
+        most_chunks: int = 8,
     ) -> list[Part]:
-        """Call `visit` on each chunk of `rows`, with its blocks and a trace for each."""
-        count = 1
-        while 2 * count <= min(most_chunks, len(rows) / 128, len(rows) * row_cost / _CHUNK_WORK):
-            count *= 2
-        # Equal blocks, a whole number to a chunk, so that no worker waits for another.
-        n_blocks = count * -(-len(rows) // (count * self.block_rows))
-        size = 16 * (-(-len(rows) // (16 * n_blocks)) | 1)
-        starts = range(0, len(rows), size)
-
-        def run(chunk: int) -> Part:
-            mine = starts[chunk * len(starts) // count : (chunk + 1) * len(starts) // count]
-            blocks = (rows.block(start, size) for start in mine)
-            return visit((self.trace(len(block)), block) for block in blocks)
-
-        return self.workers.map(run, range(count))
+        """Call `visit` with the blocks of each chunk of `rows`."""
+        chunks = _chunks(len(rows), row_cost, block_rows, most_chunks)
+        return self.workers.map(lambda chunk: visit(rows.block(*ends) for ends in chunk), chunks)
 
     def penalty(self, weights: Array) -> float:
         return 0.5 * float(weights @ (self.decay * weights))
 
-    def _forward(self, trace: Trace, block: Block, weights: Array) -> float:
-        return self.loss(trace.forward(weights, block.inputs), block, trace.output_gradient)
-
-    def _add_block(self, trace: Trace, block: Block, weights: Array, gradient: Array) -> float:
-        value = self._forward(trace, block, weights)
-        trace.backward()
-        trace.add_gradient(gradient)
-        return value
+    def _add_block(self, block: Block, weights: Array, gradient: Array) -> float:
+        plan, gain = self.network.plan, float(self.network.gain)
+        data = block.inputs, block.targets, block.weights
+        return add_loss(plan, gain, weights, self.loss, *data, *_NO_PUSHES, gradient)
 
     def _mean(self, weights: Array, value: float, gradient: Array, n: int) -> tuple[float, Array]:
         pull = self.decay * weights
-        return value / n + 0.5 * float(weights @ pull), gradient / n + pull
+        return value / n + 0.5 * float(weights.dot(pull)), gradient / n + pull
 
     def mean_loss(self, weights: Array) -> float:
         """The value without its penalties."""
 
-        def visit(passage: Passage) -> float:
-            return sum(self._forward(*each, weights) for each in passage)
+        def visit(blocks: Iterator[Block]) -> float:
+            return sum(self._add_block(block, weights, _NO_GRADIENT) for block in blocks)
 
-        return sum(self.sweep(visit, self.rows, 2 * self.row_cost)) / len(self.rows)
+        return sum(self.sweep(visit, self.rows, self.row_cost, self._block_rows)) / len(self.rows)
 
     def value_and_gradient(self, weights: Array) -> tuple[float, Array]:
-        def visit(passage: Passage) -> tuple[float, Array]:
+        def visit(blocks: Iterator[Block]) -> tuple[float, Array]:
             gradient = np.zeros(len(weights))
-            return sum(self._add_block(*each, weights, gradient) for each in passage), gradient
+            return sum([self._add_block(block, weights, gradient) for block in blocks]), gradient
 
-        values, gradients = zip(*self.sweep(visit, self.rows, 2 * self.row_cost), strict=True)
-        return self._mean(weights, sum(values), sum(gradients[1:], gradients[0]), len(self.rows))
+        (value, gradient), *others = self.sweep(visit, self.rows, self.row_cost, self._block_rows)
+        for other in others:
+            value, gradient = value + other[0], gradient + other[1]
+        return self._mean(weights, value, gradient, len(self.rows))
 
     def batches(self, size: int, rng: np.random.Generator) -> Iterator[Block]:
         return self.rows.batches(size, rng)
@@ -118,5 +109,4 @@ class Objective:
     def on_batch(self, weights: Array, batch: Block) -> tuple[float, Array]:
         """A mini-batch's estimate of the value and gradient."""
         gradient = np.zeros(len(weights))
-        value = self._add_block(self.trace(len(batch)), batch, weights, gradient)
-        return self._mean(weights, value, gradient, len(batch))
+        return self._mean(weights, self._add_block(batch, weights, gradient), gradient, len(batch))

@@ -65,17 +65,15 @@ class Rows:
         edges = np.arange(count + 1) * len(self) // count
         return self.subset(np.random.default_rng(seed).integers(edges[:-1], edges[1:]))
 
-    def block(self, start: int, size: int) -> Block:
-        block = self._kept.get((start, size))
+    def block(self, start: int, stop: int) -> Block:
+        stop = min(stop, len(self))
+        block = self._kept.get((start, stop))
         if block is None:
-            block = self.read(self._numbers_at(np.arange(start, min(start + size, len(self)))))
+            block = self.read(self._numbers_at(np.arange(start, stop)))
             if self._room > 0:
                 self._room -= block.inputs.nbytes + block.targets.nbytes + block.weights.nbytes
-                self._kept[start, size] = block
+                self._kept[start, stop] = block
         return block
-
-    def blocks(self, size: int) -> Iterator[Block]:
-        return (self.block(start, size) for start in range(0, len(self), size))
 
     def batches(self, size: int, rng: np.random.Generator) -> Iterator[Block]:
         """All rows once, in a random order."""
@@ -85,8 +83,5 @@ class Rows:
             block = self.read(self._numbers_at(order[first : first + stretch]))
             for start in range(0, len(block), size):
                 part = slice(start, start + size)
-                yield Block(
-                    block.inputs[:, part],
-                    np.ascontiguousarray(block.targets[:, part]),
-                    np.ascontiguousarray(block.weights[:, part]),
-                )
+                parts = block.inputs[:, part], block.targets[:, part], block.weights[:, part]
+                yield Block(*map(np.ascontiguousarray, parts))

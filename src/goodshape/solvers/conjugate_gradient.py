@@ -41,5 +41,7 @@ def conjugate_gradient(problem: Problem, start: Array, report: Report) -> StopRe
         old_square, square = square, float(gradient @ gradient)
         overlap = float(gradient @ origin.gradient)
         steepest = abs(overlap) >= _POWELL * square
-        direction = -gradient if steepest else (square - overlap) / old_square * direction - gradient
+        direction = (
+            -gradient if steepest else (square - overlap) / old_square * direction - gradient
+        )
     return StopReason.CONVERGED

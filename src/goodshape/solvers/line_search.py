@@ -58,7 +58,9 @@ def strong_wolfe(
 
         if high is None:
             guess = _cubic_minimum(before, low)
-            length = _clamp(guess if guess > length else math.nan, 1.1 * length, 10 * length, 4 * length)
+            length = _clamp(
+                guess if guess > length else math.nan, 1.1 * length, 10 * length, 4 * length
+            )
         else:
             span = high.length - low.length
             if abs(span) <= 1e-12 * low.length:

@@ -42,7 +42,9 @@ class Dataset:
 def _one_for_each_row(values: Any, name: str, n_rows: int) -> Array:
     array = np.asarray(values)
     if array.shape != (n_rows,):
-        raise ValueError(f"{name} must have shape ({n_rows},), one for each row, not {array.shape}.")
+        raise ValueError(
+            f"{name} must have shape ({n_rows},), one for each row, not {array.shape}."
+        )
     return array
 
 
@@ -52,7 +54,9 @@ def _checked_weights(sample_weight: Any, n_rows: int) -> Array | None:
     weights = _one_for_each_row(sample_weight, "sample_weight", n_rows).astype(np.float64)
     if (bad := ~(np.isfinite(weights) & (weights >= 0))).any():
         row = int(bad.argmax())
-        raise ValueError(f"sample_weight must be finite and not negative; row {row} is {weights[row]}.")
+        raise ValueError(
+            f"sample_weight must be finite and not negative; row {row} is {weights[row]}."
+        )
     if not weights.any():
         raise ValueError("sample_weight is zero for every row, so there is nothing to learn from.")
     return weights
@@ -97,7 +101,9 @@ def make_dataset(
         raise ValueError("The table is empty: it has no rows to learn from.")
     if not n_inputs or not targets.names:
         shape = (targets if n_inputs else inputs).values.shape
-        raise ValueError(f"There are 0 feature(s) (shape={shape}) while a minimum of 1 is required.")
+        raise ValueError(
+            f"There are 0 feature(s) (shape={shape}) while a minimum of 1 is required."
+        )
     if len(targets) != n_rows:
         raise ValueError(f"X has {n_rows} rows, but y has {len(targets)}.")
     weights = _checked_weights(sample_weight, n_rows)

@@ -28,9 +28,18 @@ def fit_model(
     lesson = make_lesson(*tidy(dataset), previous and (previous.inputs, previous.outputs))
     plan = make_plan(lesson, settings, previous and previous.network)
     starts = list(previous.members) if previous else []
-    seeds = iter(np.random.SeedSequence(settings.random_state).spawn(plan.n_members * settings.n_restarts))
+    seeds = iter(
+        np.random.SeedSequence(settings.random_state).spawn(plan.n_members * settings.n_restarts)
+    )
     jobs = [
-        Job(lesson, plan, settings, index, next(seeds), starts[index] if index < len(starts) and not restart else None)
+        Job(
+            lesson,
+            plan,
+            settings,
+            index,
+            next(seeds),
+            starts[index] if index < len(starts) and not restart else None,
+        )
         for restart in range(settings.n_restarts)
         for index in range(plan.n_members)
     ]

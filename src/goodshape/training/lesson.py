@@ -6,7 +6,7 @@ import numpy as np
 
 from goodshape.arrays import Array
 from goodshape.model.columns import Columns
-from goodshape.objectives.losses import Loss, SquaredError
+from goodshape.objectives.losses import CurvedLoss, SquaredError
 from goodshape.objectives.rows import Block, Rows
 from goodshape.training.dataset import Dataset
 from goodshape.training.dependence import Clusters, find_clusters, is_series, merge_copies
@@ -36,12 +36,14 @@ class Lesson:
     inputs: Columns
     outputs: Columns
     rows: Rows
-    loss: Loss
+    loss: CurvedLoss
     clusters: Clusters | None  # None if the rows are independent
 
     def split(self, n_folds: int, fold: int = 0) -> tuple[Rows, Rows]:
         """The rows outside one fold, and those in it."""
-        folds = self.clusters.folds(n_folds) if self.clusters else np.arange(len(self.rows)) % n_folds
+        folds = (
+            self.clusters.folds(n_folds) if self.clusters else np.arange(len(self.rows)) % n_folds
+        )
         held = folds == fold % (folds.max() + 1)
         return self.rows.subset(np.flatnonzero(~held)), self.rows.subset(np.flatnonzero(held))
 

@@ -17,6 +17,7 @@ from goodshape.solvers.lbfgs import lbfgs
 from goodshape.solvers.levenberg_marquardt import levenberg_marquardt
 from goodshape.solvers.stochastic import Epochs
 from goodshape.training.driver import Driver, Limits, Run, Solver
+from goodshape.training.escape import escaping
 from goodshape.training.lesson import Lesson
 from goodshape.training.plan import Plan
 from goodshape.training.settings import Settings
@@ -37,7 +38,9 @@ def connections(network: Network) -> Array:
     return mask
 
 
-def _solver(objective: LeastSquares, plan: Plan, momentum: float, rng: np.random.Generator) -> Solver:
+def _solver(
+    objective: LeastSquares, plan: Plan, momentum: float, rng: np.random.Generator
+) -> Solver:
     epochs = Epochs(plan.max_iter, len(objective.rows), plan.batch_size, plan.learning_rate, rng)
     solvers: dict[str, Solver] = {
         "lm": partial(levenberg_marquardt, objective),
@@ -72,10 +75,13 @@ class Job:
                 validation = Objective(network, held, lesson.loss, workers=pool)
             decay = plan.alpha / len(rows) * connections(network)
             objective = LeastSquares(network, rows, lesson.loss, decay, pool)
+            solver = _solver(objective, plan, self.settings.momentum, rng)
             patience = 10 if plan.solver == "lm" else 30
+            if plan.solver == "lm" and len(network.sizes) > 2 and not validation:
+                solver, patience = partial(escaping, solver, network, rng), 60
             limits = Limits(plan.max_iter, plan.tol, patience, deadline)
             driver = Driver(objective, limits, watch, share, validation)
-            run = driver.run(_solver(objective, plan, self.settings.momentum, rng), start)
+            run = driver.run(solver, start)
             if validation:
                 return Member(run, validation.mean_loss(run.weights))
             return Member(run, objective.mean_loss(run.weights) + objective.penalty(run.weights))

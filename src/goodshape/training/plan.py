@@ -37,6 +37,10 @@ def make_plan(lesson: Lesson, settings: Settings, network: Network | None) -> Pl
         activation = "tanh" if settings.activation == "auto" else settings.activation
         sizes = (lesson.inputs.n_features, *widths, lesson.outputs.n_features)
         network = Network.uniform(sizes, activation, _chosen(settings.augmentation, 0.0))
+    elif settings.widths not in (None, network.sizes[1:-1]) or (
+        settings.activation not in ("auto", network.activations[0])
+    ):
+        raise ValueError("warm_start cannot change hidden_layer_sizes or activation; turn it off.")
     need = bytes_needed(network.n_weights, n_rows * lesson.loss.n_factors)
     solver = settings.solver
     if solver == "auto":

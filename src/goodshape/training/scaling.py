@@ -58,7 +58,9 @@ def fit_columns(table: Table, weights: Array | None, softness: Array | None = No
 
     def refined(column: Column, feature: int) -> Column:
         if column.categories:
-            return replace(column, frequencies=tuple(mean[feature:][: len(column.categories)].tolist()))
+            return replace(
+                column, frequencies=tuple(mean[feature:][: len(column.categories)].tolist())
+            )
         centre = rough.recipe[feature, CENTRE] + column.scale * mean[feature]
         return replace(column, centre=float(centre), scale=float(column.scale * deviation[feature]))
 

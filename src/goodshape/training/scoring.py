@@ -37,7 +37,9 @@ def choose_scheme(dataset: Dataset) -> Scheme:
     clusters = find_clusters(dataset)
     n_clusters = int(clusters.numbers.max()) + 1
     if n_clusters < (2 if clusters.kind == "groups" else _LEAST_ROWS):
-        return Scheme(f"not scored: there are too few independent {clusters.kind} to hold any out", [])
+        return Scheme(
+            f"not scored: there are too few independent {clusters.kind} to hold any out", []
+        )
     folds = clusters.folds(_N_FOLDS)
     held_out = [folds == fold for fold in range(folds.max() + 1)]
     together = {
@@ -61,7 +63,10 @@ def _scores(truth: Dataset, network: Array, linear: Array) -> list[Score]:
         errors = (predicted - truth.targets.values).T
         known = (error[~np.isnan(error)] for error in errors)
         # hypot, because squares overflow near 1e154.
-        return [float(np.hypot.reduce(e, initial=0) / np.sqrt(len(e))) if len(e) else np.nan for e in known]
+        return [
+            float(np.hypot.reduce(e, initial=0) / np.sqrt(len(e))) if len(e) else np.nan
+            for e in known
+        ]
 
     rows = zip(truth.targets.names, rmse(network), rmse(linear), strict=True)
     return [Score(name, "RMSE", ours, theirs) for name, ours, theirs in rows]
@@ -69,7 +74,9 @@ def _scores(truth: Dataset, network: Array, linear: Array) -> list[Score]:
 
 def score_on(test: Dataset, model: Model, dataset: Dataset, settings: Settings) -> list[Score]:
     """Score `model`, which learnt from `dataset`, on rows of another table."""
-    return _scores(test, model.predict(test.inputs), _linear(dataset, settings).predict(test.inputs))
+    return _scores(
+        test, model.predict(test.inputs), _linear(dataset, settings).predict(test.inputs)
+    )
 
 
 def cross_score(dataset: Dataset, scheme: Scheme, settings: Settings, watch: Watch) -> list[Score]:
@@ -80,7 +87,10 @@ def cross_score(dataset: Dataset, scheme: Scheme, settings: Settings, watch: Wat
         settings = replace(settings, max_time=settings.max_time / len(scheme.held_out))
     network, linear = np.zeros((2, *dataset.targets.values.shape))
     for held in scheme.held_out:
-        seen, unseen = dataset.take(np.flatnonzero(~held)), dataset.inputs.take(np.flatnonzero(held))
+        seen, unseen = (
+            dataset.take(np.flatnonzero(~held)),
+            dataset.inputs.take(np.flatnonzero(held)),
+        )
         network[held] = fit_model(seen, settings, watch).predict(unseen)
         if watch.interrupted:
             return []

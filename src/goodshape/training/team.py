@@ -20,7 +20,9 @@ class Team:
     def must_stop(self) -> bool:
         return self.watch.interrupted or time.time() >= self.deadline
 
-    def _train(self, job: Job, share: float, rounds_left: int, threads: int, needed: bool) -> Member | None:
+    def _train(
+        self, job: Job, share: float, rounds_left: int, threads: int, needed: bool
+    ) -> Member | None:
         if self.must_stop and not needed:
             return None
         # Each round takes its part of the time that is left, or the last would get none.
@@ -41,7 +43,9 @@ class Team:
         abreast = n_jobs if is_local else effective_n_jobs(n_jobs)
         each = max(1, threads // abreast) if is_local else 1
         calls = (
-            delayed(self._train)(job, share / len(jobs), -((i - len(jobs)) // abreast), each, i == 0)
+            delayed(self._train)(
+                job, share / len(jobs), -((i - len(jobs)) // abreast), each, i == 0
+            )
             for i, job in enumerate(jobs)
         )
         with serial_blas:
