@@ -4,14 +4,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from goodshape.estimators.classifier import Classifier
     from goodshape.estimators.loading import load
     from goodshape.estimators.regressor import Regressor
 
 __version__ = "0.1.0"
-__all__ = ["Regressor", "load"]
+__all__ = ["Classifier", "Regressor", "load"]
 
 # Names are imported on first use, so that the command line does not wait for scikit-learn.
-_HOMES = {"Regressor": "estimators.regressor", "load": "estimators.loading"}
+_HOMES = {
+    "Classifier": "estimators.classifier",
+    "Regressor": "estimators.regressor",
+    "load": "estimators.loading",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -3,12 +3,28 @@
 import json
 import sys
 from collections.abc import Sequence
-from typing import Annotated, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from goodshape.model.model import Model
+
 Json = Annotated[bool, typer.Option("--json", help="Print the results as JSON.")]
 Jobs = Annotated[int | None, typer.Option(help="Cores to use.", show_default="all")]
+Missing = Annotated[
+    list[str] | None, typer.Option(help="Read cells with this text as empty; repeatable.")
+]
+
+
+def read_for_model(path: Path, model: "Model", missing: list[str] | None) -> "pd.DataFrame":
+    """Read a table, keeping as text the columns that the model knows as categories."""
+    from goodshape.tables.read import read_table
+
+    return read_table(path, missing or (), model.inputs.layout.text_names)
 
 
 def say(message: str) -> None:

@@ -1,15 +1,23 @@
 """`goodshape fit`."""
 
 import sys
-from dataclasses import asdict
+from collections.abc import Collection
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Option
 
-from goodshape.cli.common import Jobs, Json, print_columns, print_json, say
+from goodshape.cli.common import Jobs, Json, Missing, print_columns, print_json, say
 from goodshape.files import check_output
+
+if TYPE_CHECKING:
+    from goodshape.model.model import Model
+    from goodshape.training.scoring import Score
+
+_LOG_HELP = "Columns to put on a log-like scale; or auto, all or none."
+_CLEARLY_BETTER = 0.99
 
 
 def _number_or_word(text: str) -> float | str:
@@ -21,6 +29,39 @@ def _widths(text: str) -> tuple[int, ...] | str:
     return tuple(map(int, parts)) if all(part.strip().isdigit() for part in parts) else text
 
 
+def _names(options: list[str] | None, known: Collection[str]) -> list[str]:
+    """Each option is a column's name, or several joined by commas."""
+    lists = ([option] if option in known else option.split(",") for option in options or [])
+    return [name for names in lists for name in names]
+
+
+def _logarithms(options: list[str] | None, known: Collection[str]) -> list[str] | bool | str:
+    words: dict[str, bool | str] = {"auto": "auto", "all": True, "none": False}
+    names = _names(options, known) or ["auto"]
+    return words.get(names[0], names) if len(names) == 1 and names[0] not in known else names
+
+
+def _print_summary(model: "Model", scheme: str | None, scores: list["Score"]) -> None:
+    record, network = model.record, model.network
+    for note in record.notes:
+        print(note)
+    shape = ":".join(map(str, network.sizes))
+    print(
+        f"Model: {len(model.members)} × {shape} {network.activations[0]}, {model.members.size:,} "
+        f"weights, trained by {record.solver} for {len(record.history)} iterations."
+    )
+    if record.stop_reason in ("diverged", "max_time"):
+        print(f"Training stopped: {record.stop_reason.message}.")
+    if scheme:
+        print(f"Score: {scheme}.")
+    if scores:
+        lines = [(s.target, s.measure, f"{s.network:.4g}", f"{s.linear:.4g}") for s in scores]
+        print_columns([("target", "error", "network", "linear"), *lines])
+    for each in scores:
+        if each.measure != "error rate" and each.network > _CLEARLY_BETTER * each.linear:
+            print(f"The network does not beat the linear model on {each.target}.")
+
+
 def fit(
     table: Annotated[Path, typer.Argument(help="The table to learn from.")],
     target: Annotated[list[str], Option("--target", "-t", help="A column to predict; repeatable.")],
@@ -28,6 +69,15 @@ def fit(
     test: Annotated[Path | None, Option(help="Score on this table's rows instead.")] = None,
     group: Annotated[str | None, Option(help="Rows that share this column stay together.")] = None,
     score: Annotated[bool, Option(help="Score on held-out rows, which takes more fits.")] = True,
+    classify: Annotated[
+        bool, Option("--classify", help="The target's numbers are classes.")
+    ] = False,
+    inputs: Annotated[list[str] | None, Option(help="Use just these columns: a,b,c.")] = None,
+    ignore: Annotated[list[str] | None, Option(help="Leave out these columns.")] = None,
+    categorical: Annotated[list[str] | None, Option(help="These columns are categories.")] = None,
+    missing: Missing = None,
+    log_inputs: Annotated[list[str] | None, Option(help=_LOG_HELP)] = None,
+    log_targets: Annotated[list[str] | None, Option(help=_LOG_HELP)] = None,
     hidden: Annotated[str, Option(help="Hidden layers' sizes, such as 16,12.")] = "auto",
     activation: Annotated[str, Option(help="tanh, logistic, silu, relu or identity.")] = "auto",
     augmentation: Annotated[str, Option(help="The gain of the augmented term.")] = "auto",
@@ -35,6 +85,7 @@ def fit(
     alpha: Annotated[str, Option(help="bayes, or a fixed weight decay.")] = "bayes",
     members: Annotated[int | None, Option(help="Networks to average.", show_default="auto")] = None,
     restarts: Annotated[int, Option(help="Starts to try for each network.")] = 1,
+    max_weights: Annotated[int | None, Option(help="The most weights in the whole model.")] = None,
     max_iter: Annotated[int | None, Option(help="Iterations for each network.")] = None,
     max_time: Annotated[float | None, Option(help="Seconds of training, scoring included.")] = None,
     seed: Annotated[int, Option(min=0, help="The same seed gives the same model.")] = 0,
@@ -46,13 +97,15 @@ def fit(
 
     from goodshape.model.file import save_model
     from goodshape.tables.read import read_table
-    from goodshape.tables.roles import Roles
+    from goodshape.tables.roles import Roles, with_categories
     from goodshape.training.fit import fit_model
     from goodshape.training.scoring import Scheme, choose_scheme, cross_score, score_on
     from goodshape.training.settings import Settings
     from goodshape.training.watch import Watch
 
-    cross = score and not test
+    frame, cross = read_table(table, missing or ()), score and not test
+    known = frame.columns
+    frame = with_categories(frame, _names(categorical, known))
     settings = Settings(
         hidden_layer_sizes=_widths(hidden),
         activation=activation,
@@ -61,29 +114,36 @@ def fit(
         alpha=_number_or_word(alpha),
         n_members="auto" if members is None else members,
         n_restarts=restarts,
+        max_weights=max_weights,
+        log_inputs=_logarithms(log_inputs, known),
+        log_targets=_logarithms(log_targets, known),
         max_iter=max_iter,
         max_time=max_time / 2 if max_time and cross else max_time,
         n_jobs=jobs,
         random_state=seed,
     )
-    frame = read_table(table)
-    roles = Roles.of(frame, target, group)
-    dataset = roles.dataset(frame)
-    test_set = roles.dataset_like(read_table(test), dataset) if test else None
+    roles = Roles.of(
+        frame, _names(target, known), group, _names(inputs, known), _names(ignore, known), classify
+    )
+    dataset, test_set = roles.dataset(frame), None
     scheme = (
         choose_scheme(dataset)
         if cross
         else Scheme(f"the rows of {test}" if test else "not scored", [])
     )
+    if test:
+        test_set = roles.dataset(
+            read_table(test, missing or (), dataset.inputs.text_names), dataset
+        )
+    description = roles.describe(frame, dataset)
+    if not as_json:
+        print(*description, sep="\n", flush=True)
 
-    watch = Watch()
-    with (
-        watch.catching_signals(),
-        watch.showing("Training", sys.stderr.isatty(), 1 + len(scheme.held_out)),
-    ):
+    watch, n_fits = Watch(), 1 + len(scheme.held_out)
+    with watch.catching_signals(), watch.showing("Training", sys.stderr.isatty(), n_fits):
         say(f"Training on {len(dataset):,} rows.")
         # The model that is kept comes first, so that an interrupt costs only the scores.
-        model = fit_model(dataset, settings, watch)
+        model = replace(fit_model(dataset, settings, watch), label_name=roles.targets[0])
         save_model(model, output)
         if watch.interrupted:
             scores = []
@@ -92,32 +152,22 @@ def fit(
         else:
             scores = cross_score(dataset, scheme, settings, watch)
 
-    record = model.record
-    shape = ":".join(map(str, model.network.sizes))
     if as_json:
         print_json({
             "model": str(output),
+            "job": "classification" if roles.classifies else "regression",
             "rows": len(dataset),
-            "inputs": model.inputs.names,
+            "inputs": roles.inputs,
+            "left_out": roles.left_out,
             "network": model.network.sizes,
             "members": len(model.members),
-            "stop_reason": record.stop_reason,
-            "notes": record.notes,
+            "stop_reason": model.record.stop_reason,
+            "notes": [*description, *model.record.notes],
             "scheme": scheme.description,
             "scores": [asdict(each) for each in scores],
         })  # fmt: skip
     else:
-        print(f"Inputs: {', '.join(model.inputs.names)}")
-        print(*record.notes, sep="\n", end="\n" if record.notes else "")
-        print(
-            f"Network: {len(model.members)} × {shape}, {model.network.activations[0]}, by {record.solver}"
-        )
-        print(f"Stopped after {len(record.history)} iterations: {record.stop_reason.message}.")
-        if not watch.interrupted:
-            print(f"Score: {scheme.description}.")
-        if scores:
-            lines = [(s.target, s.measure, f"{s.network:.4g}", f"{s.linear:.4g}") for s in scores]
-            print_columns([("target", "error", "network", "linear"), *lines])
+        _print_summary(model, None if watch.interrupted else scheme.description, scores)
         print(f"Saved {output}")
     if watch.interrupted:
         say(f"Interrupted: saved the best model so far to {output}, without scores.")

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from goodshape.cli.common import Jobs, Json, print_json
+from goodshape.cli.common import Jobs, Json, Missing, print_json, read_for_model, say
 from goodshape.files import atomic_write, check_output
 
 
@@ -16,24 +16,49 @@ def predict(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Write this CSV file, and do not print.")
     ] = None,
+    interval: Annotated[
+        float | None, typer.Option(help="Add bounds that hold this share of new rows, such as 0.9.")
+    ] = None,
+    missing: Missing = None,
     jobs: Jobs = None,
     as_json: Json = False,
 ) -> None:
-    """Predict each row of a table, in order."""
+    """Predict each row of a table, in order, and flag the doubtful ones."""
     if output:
         check_output(output, [model, table])
 
     import pandas as pd
 
     from goodshape.model.file import load_model
-    from goodshape.tables.read import read_table
+    from goodshape.tables.write import write_csv
 
     fitted = load_model(model)
-    results = pd.DataFrame(fitted.predict(read_table(table), jobs), columns=fitted.outputs.names)
+    rows = fitted.table(read_for_model(table, fitted, missing))
+    predicted, names = fitted.predict(rows, jobs), fitted.outputs.names
+    if fitted.labels is None:
+        columns = list(zip(names, predicted.T, strict=True))
+    else:
+        columns = [(fitted.label_name, fitted.labels[predicted.argmax(axis=1)])]
+        columns += zip((f"p_{name}" for name in names), predicted.T, strict=True)
+    if interval is not None:
+        low, high = fitted.interval(rows, interval, jobs)
+        for place, name in enumerate(names):
+            columns += [(f"{name}_low", low[:, place]), (f"{name}_high", high[:, place])]
+    flags = fitted.flags(rows)
+    columns.append(("flags", flags))
+
+    results: dict[str, object] = {}
+    for name, values in columns:
+        while name in results:
+            name += "_"
+        results[name] = values
+    frame = pd.DataFrame(results)
     if output:
         with atomic_write(output) as file:
-            results.to_csv(file, index=False)
+            write_csv(frame, file)
     if as_json:
-        print_json(results.to_dict("records"))
+        print_json(frame.to_dict("records"))
     elif not output:
-        results.to_csv(sys.stdout, index=False)
+        write_csv(frame, sys.stdout)
+    if count := (flags != "").sum():
+        say(f"{count:,} of {len(flags):,} rows are flagged; the last column says why.")

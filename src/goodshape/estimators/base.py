@@ -10,9 +10,11 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils import Tags, check_random_state
 
+from goodshape.arrays import Array
 from goodshape.files import StrPath
 from goodshape.model.file import save_model
 from goodshape.model.model import Model
+from goodshape.model.table import Table
 from goodshape.solvers.protocol import StopReason
 from goodshape.training.dataset import Dataset
 from goodshape.training.fit import fit_model
@@ -89,7 +91,22 @@ class NetworkEstimator(BaseEstimator):
         self.stop_reason_ = model.record.stop_reason
         self.solver_ = model.record.solver
         self.notes_ = model.record.notes
+        self.hidden_layer_sizes_ = model.network.sizes[1:-1]
+        self.n_members_, self.n_weights_ = len(model.members), model.members.size
+        self.n_effective_parameters_ = model.record.determined
+        self.relevance_ = model.record.relevance
         return self
+
+    def _table(self, X: Any) -> Table:
+        return self._model.table(X, type(self).__name__)
+
+    def jacobian(self, X: Any) -> Array:
+        """Each output's derivative by each input, in raw units, as (rows, outputs, inputs)."""
+        return self._model.jacobian(self._table(X), self.n_jobs)
+
+    def flags(self, X: Any) -> Array:
+        """For each row, "" or the cells that were imputed, unseen or outside the data."""
+        return self._model.flags(self._table(X))
 
     def save(self, path: StrPath) -> None:
         """Write the fitted model to exactly `path`, for `goodshape.load` or the command line."""

@@ -1,6 +1,7 @@
 """From a model file to its estimator."""
 
 from goodshape.estimators.base import NetworkEstimator
+from goodshape.estimators.classifier import Classifier
 from goodshape.estimators.regressor import Regressor
 from goodshape.files import StrPath
 from goodshape.model.file import load_model
@@ -9,7 +10,7 @@ from goodshape.model.file import load_model
 def load(path: StrPath) -> NetworkEstimator:
     """The fitted estimator that `save` or `goodshape fit` wrote. No code in the file is run."""
     model = load_model(path)
-    estimator = Regressor()
+    estimator = Regressor() if model.labels is None else Classifier()
     known = estimator.get_params()
     for name, value in model.record.settings.items():
         if name in known:

@@ -31,6 +31,9 @@ class Regressor(MultiOutputMixin, RegressorMixin, NetworkEstimator):
         alpha: float | str = "bayes",
         n_members: int | str = "auto",
         n_restarts: int = 1,
+        max_weights: int | None = None,
+        log_inputs: Sequence[str | int] | bool | str = "auto",
+        log_targets: Sequence[str | int] | bool | str = "auto",
         max_iter: int | None = None,
         max_time: float | None = None,
         tol: float | None = None,
@@ -53,8 +56,26 @@ class Regressor(MultiOutputMixin, RegressorMixin, NetworkEstimator):
         targets = numeric_targets(y)
         return self._fit(make_dataset(self._inputs(X), targets, sample_weight, groups, flat=flat))
 
-    def predict(self, X: Any) -> Array:
-        """A prediction for each row. A data frame's columns are matched by name."""
-        model = self._model
-        predicted = model.predict(X, self.n_jobs, "Regressor")
-        return predicted.ravel() if model.flat else predicted
+    @property
+    def noise_(self) -> Any:
+        """Each target's estimated noise, as a standard deviation in its own units."""
+        noise = self._model.record.noise
+        return noise[0] if noise is not None and self._model.flat else noise
+
+    def _shaped(self, values: Array) -> Array:
+        return values.ravel() if self.model_.flat else values
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """A prediction for each row, and if asked the standard deviation of a new observation.
+
+        A data frame's columns are matched by name.
+        """
+        predicted = self._shaped(self._model.predict(X, self.n_jobs, "Regressor"))
+        if not return_std:
+            return predicted
+        return predicted, self._shaped(self._model.deviation(self._table(X), self.n_jobs))
+
+    def predict_interval(self, X: Any, level: float = 0.9) -> tuple[Array, Array]:
+        """Low and high bounds that hold a new observation with probability `level`."""
+        low, high = self._model.interval(self._table(X), level, self.n_jobs)
+        return self._shaped(low), self._shaped(high)

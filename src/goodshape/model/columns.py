@@ -19,6 +19,7 @@ from goodshape.network.compiler import kernel
 # The columns of `Columns.recipe`.
 COLUMN, CATEGORY, SOFTNESS, CENTRE, SCALE = range(5)
 NUMERIC = -1.0
+_LARGEST = float(np.finfo(np.float64).max)
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,8 @@ def _decode(features: Array, recipe: Array) -> Array:
         softness, centre = recipe[column, SOFTNESS], recipe[column, CENTRE]
         for i in range(len(values)):
             u = centre + recipe[column, SCALE] * features[column, i]
-            values[i, column] = softness * math.sinh(u) if softness else u
+            u = softness * math.sinh(u) if softness else u
+            values[i, column] = min(max(u, -_LARGEST), _LARGEST)
     return values
 
 
@@ -99,6 +101,24 @@ class Columns:
     @property
     def n_features(self) -> int:
         return len(self.recipe)
+
+    @cached_property
+    def sources(self) -> Array:
+        """The column that each feature comes from."""
+        return self.recipe[:, COLUMN].astype(np.intp)
+
+    @cached_property
+    def ranges(self) -> Array:
+        """The least and the greatest value that training saw in each column, as two rows."""
+        return np.array([[each.low for each in self.columns], [each.high for each in self.columns]])
+
+    def overshoot(self, features: Array) -> Array:
+        """How far each row lies outside the training range, in deviations."""
+        numeric = self.recipe[:, CATEGORY] == NUMERIC
+        ends, values = self.encode(self.ranges)[numeric], features[numeric]
+        return np.asarray(
+            np.linalg.norm(values - np.clip(values, ends[:, :1], ends[:, 1:]), axis=0)
+        )
 
     def encode(self, values: Array) -> Array:
         """(rows, columns) in users' units to (features, rows). Infinity raises `OverflowError`."""

@@ -15,6 +15,7 @@ import numpy as np
 from goodshape.arrays import Array
 from goodshape.files import StrPath, atomic_write
 from goodshape.model.columns import Column, Columns
+from goodshape.model.error_bars import ErrorBars
 from goodshape.model.model import HISTORY, Model, Record
 from goodshape.network.architecture import Network
 from goodshape.solvers.protocol import StopReason
@@ -39,6 +40,9 @@ def save_model(model: Model, path: StrPath) -> None:
         "stop_reason": record.stop_reason,
         "notes": record.notes,
         "settings": record.settings,
+        "determined": None if np.isnan(record.determined) else record.determined,
+        "label_name": model.label_name,
+        "labels": None if model.labels is None else model.labels.tolist(),
     }
     arrays: dict[str, Any] = {
         "header": np.frombuffer(json.dumps(header, default=np.generic.item).encode(), np.uint8),
@@ -47,6 +51,9 @@ def save_model(model: Model, path: StrPath) -> None:
         # Times are left out, so that the same fit gives the same file.
         "history": np.column_stack([record.history["loss"], record.history["validation"]]),
     }
+    optional = {"relevance": record.relevance, "noise": record.noise}
+    arrays |= {name: array for name, array in optional.items() if array is not None}
+    arrays |= vars(model.error_bars) if model.error_bars else {}
     with atomic_write(path) as file:
         np.savez(file, **arrays)
 
@@ -97,14 +104,29 @@ def _columns(entry: dict[str, Any]) -> Columns:
     return Columns(tuple(columns), bool(entry["named"]))
 
 
-def _record(header: dict[str, Any], curves: Array) -> Record:
+def _record(
+    header: dict[str, Any], arrays: dict[str, Array], inputs: Columns, outputs: Columns
+) -> Record:
+    curves = arrays["history"].reshape(-1, 2)
     history = np.zeros(len(curves), HISTORY)
     history["iteration"], history["seconds"] = 1 + np.arange(len(curves)), np.nan
     history["loss"], history["validation"] = curves.T
-    notes, settings = tuple(map(str, header["notes"])), dict(header["settings"])
     return Record(
-        str(header["solver"]), StopReason(header["stop_reason"]), history, notes, settings
+        str(header["solver"]),
+        StopReason(header["stop_reason"]),
+        history,
+        tuple(map(str, header["notes"])),
+        dict(header["settings"]),
+        np.nan if header["determined"] is None else float(header["determined"]),
+        _numbers(arrays["relevance"], len(inputs.names)) if "relevance" in arrays else None,
+        _numbers(arrays["noise"], len(outputs.names)) if "noise" in arrays else None,
     )
+
+
+def _error_bars(arrays: dict[str, Array], members: Array, n_outputs: int) -> ErrorBars:
+    parts = [_numbers(arrays[name], n_outputs) for name in ("floor", "slope", "freedom", "width")]
+    _require(np.min(parts) >= 0)
+    return ErrorBars(_numbers(arrays["draws"], len(members), -1, members.shape[1]), *parts)
 
 
 def _parse(arrays: dict[str, Array]) -> Model:
@@ -126,8 +148,21 @@ def _parse(arrays: dict[str, Array]) -> Model:
     _require(not any(outputs.layout.categories))
     members = _numbers(arrays["members"], -1, network.n_weights)
     shares = _numbers(arrays["shares"], len(members))
-    record = _record(header, arrays["history"].reshape(-1, 2))
-    return Model(inputs, outputs, network, members, shares, record, bool(header["flat"]))
+    record = _record(header, arrays, inputs, outputs)
+    labels = None if header["labels"] is None else np.array(header["labels"]).reshape(sizes[-1])
+    bars = _error_bars(arrays, members, sizes[-1]) if "draws" in arrays else None
+    return Model(
+        inputs,
+        outputs,
+        network,
+        members,
+        shares,
+        record,
+        bool(header["flat"]),
+        labels,
+        bars,
+        str(header["label_name"]),
+    )
 
 
 def load_model(path: StrPath) -> Model:

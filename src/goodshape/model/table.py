@@ -23,6 +23,10 @@ class Table:
     def __len__(self) -> int:
         return len(self.values)
 
+    @property
+    def text_names(self) -> list[str]:
+        return [name for name, known in zip(self.names, self.categories, strict=True) if known]
+
     def take(self, rows: Array) -> "Table":
         numbers = rows if self.row_numbers is None else self.row_numbers[rows]
         return replace(self, values=self.values[rows], row_numbers=numbers)
@@ -85,24 +89,26 @@ def _numbers(series: Any) -> Array:
         if (stray := series.isna() & cells.notna() & (cells != "")).any():
             raise ValueError(
                 f"Column {series.name!r} should hold numbers, but row {cells.index[stray][0]} has "
-                f"{cells[stray].iloc[0]!r}; mend it, or mark it as missing."
+                f"{cells[stray].iloc[0]!r}; mend it, or have it read as empty (--missing on the command line)."
             )
     return np.asarray(series.to_numpy(np.float64, na_value=np.nan))
 
 
-def categories_of(series: Any) -> tuple[str, ...]:
-    """A text column's categories, or none if the column is meant to hold numbers."""
+def holds_text(series: Any) -> bool:
+    """False also for numbers with stray text, however common, as below a detection limit."""
     import pandas as pd
 
-    if series.dtype.kind in "biufcmM":
+    if series.dtype.kind in "biufcmM" or isinstance(series.dtype, pd.CategoricalDtype):
+        return isinstance(series.dtype, pd.CategoricalDtype)
+    cells = series.dropna().astype(object)
+    numeric = pd.to_numeric(cells, errors="coerce").notna()
+    return not (2 * numeric.sum() >= len(cells) or 2 * cells[numeric].nunique() > cells.nunique())
+
+
+def _categories(series: Any) -> tuple[str, ...]:
+    if not holds_text(series):
         return ()
-    cells = series.dropna()
-    names = sorted({label(value) for value in cells.unique()} - {""})
-    if not isinstance(series.dtype, pd.CategoricalDtype):
-        numeric = pd.to_numeric(cells.astype(object), errors="coerce").notna()
-        # Numbers with stray text, even when the text is common, as below a detection limit.
-        if 2 * numeric.sum() > len(cells) or 2 * cells[numeric].nunique() > len(names):
-            return ()
+    names = sorted({label(value) for value in series.dropna().unique()} - {""})
     if len(names) > MOST_CATEGORIES:
         raise ValueError(
             f"Column {series.name!r} has {len(names):,} different texts, and the limit is "
@@ -151,7 +157,7 @@ def to_table(data: Any, prefix: str = "x") -> Table:
     names = tuple(str(name) for name in data.columns)
     find_columns(names, names)
     named = all(isinstance(name, str) for name in data.columns)
-    return _from_frame(data, names, tuple(categories_of(s) for _, s in data.items()), named)
+    return _from_frame(data, names, tuple(_categories(s) for _, s in data.items()), named)
 
 
 def to_table_like(data: Any, like: Table, owner: str = "the model") -> Table:

@@ -81,6 +81,14 @@ class Network:
             for fan_in, width, offset in self.plan[:, [FAN_IN, WIDTH, OFFSET]]
         ]
 
+    @cached_property
+    def connections(self) -> Array:
+        """1 for each weight, and 0 for each bias."""
+        mask = np.zeros(self.n_weights)
+        for matrix, before in zip(self.layers(mask), self.sizes, strict=False):
+            matrix[:, :before] = 1.0
+        return mask
+
     def initial_weights(self, rng: np.random.Generator) -> Array:
         """Random weights that keep units out of saturation on standardised inputs."""
         weights = rng.uniform(-1.0, 1.0, self.n_weights)

@@ -14,7 +14,7 @@ from numba.core import cgutils
 from numba.extending import get_cython_function_address, intrinsic
 
 from goodshape.arrays import Array
-from goodshape.network.compiler import kernel
+from goodshape.network.compiler import kernel, summing_kernel
 
 PLAIN, TRANSPOSED, LOWER = ord("N"), ord("T"), ord("L")
 
@@ -96,7 +96,15 @@ def divide_rows(factor: Array, rows: Array, transposed: bool) -> None:
     _trsm((LOWER, LOWER, operation, PLAIN, n, m, 1.0, factor, n, rows, n))
 
 
-@kernel
-def invert_in_place(factor: Array, status: Array) -> None:
-    """Replace the upper triangle U by U⁻¹."""
-    _trtri((LOWER, PLAIN, len(factor), factor, len(factor), status))
+@summing_kernel
+def inverse_diagonal(factor: Array) -> Array:
+    """The diagonal of (UᵀU)⁻¹. `factor` is overwritten with U⁻¹."""
+    n = len(factor)
+    _trtri((LOWER, PLAIN, n, factor, n, np.empty(1, np.int32)))
+    diagonal = np.empty(n)
+    for i in range(n):
+        row, total = factor[i, i:], 0.0
+        for j in range(n - i):
+            total += row[j] * row[j]
+        diagonal[i] = total
+    return diagonal

@@ -65,7 +65,7 @@ def _exp_parts(x: float) -> tuple[float, float]:
 
 
 @kernel
-def _exp(x: float) -> float:
+def exp(x: float) -> float:
     scale, p = _exp_parts(x)
     return scale + scale * p
 
@@ -96,11 +96,11 @@ def _activate(kind: int, z: Array, a: Array) -> None:
             a[i], z[i] = t, 1.0 - t * t
     elif kind == LOGISTIC:
         for i in range(len(z)):
-            s = 1.0 / (1.0 + _exp(-z[i]))
+            s = 1.0 / (1.0 + exp(-z[i]))
             a[i], z[i] = s, s * (1.0 - s)
     elif kind == SILU:
         for i in range(len(z)):
-            s = 1.0 / (1.0 + _exp(-z[i]))
+            s = 1.0 / (1.0 + exp(-z[i]))
             value = z[i] * s
             a[i], z[i] = value, s + value * (1.0 - s)
     elif kind == RELU:
@@ -123,7 +123,7 @@ def _add_integral(kind: int, gain: float, z: Array, total: Array) -> None:
             total[i] += gain * (-0.5 * logarithm if small else abs(z[i]) - logarithm)
     else:
         for i in range(len(z)):
-            total[i] += gain * (0.5 * (z[i] + abs(z[i])) + _log1p(_exp(-abs(z[i]))))
+            total[i] += gain * (0.5 * (z[i] + abs(z[i])) + _log1p(exp(-abs(z[i]))))
 
 
 @kernel

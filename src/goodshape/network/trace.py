@@ -1,5 +1,7 @@
 """One block's passage through a network, and the storage that it needs."""
 
+import math
+
 import numpy as np
 from numpy.typing import DTypeLike
 
@@ -17,7 +19,7 @@ def block_rows(network: Network) -> int:
 
 def aligned(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> Array:
     """Zeros that start on a cache line, so that no vector load straddles two."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    size = math.prod(shape) * np.dtype(dtype).itemsize
     raw = np.zeros(size + 64, np.uint8)
     start = -raw.ctypes.data % 64
     return raw[start : start + size].view(dtype).reshape(shape)
@@ -33,6 +35,24 @@ def fill_jacobian(plan: Array, units: Array, deltas: Array, jacobian: Array) -> 
                 for i in range(units.shape[1]):
                     jacobian[weight, i] = deltas[unit, i] * units[source, i]
                 weight += 1
+
+
+def outputs_of(network: Network, weights: Array, inputs: Array) -> Array:
+    """One network's (outputs, rows) for any number of (inputs, rows)."""
+    return kernels.mix(network.plan, float(network.gain), weights[None], np.ones(1), inputs)
+
+
+def output_changes(network: Network, weights: Array, directions: Array, inputs: Array) -> Array:
+    """J d for each direction d of the weights, as (directions, outputs, rows)."""
+    changes = np.empty((len(directions), network.sizes[-1], inputs.shape[1]))
+    size = max(16, min(block_rows(network), 1_000_000 // network.n_weights))
+    for start in range(0, inputs.shape[1], size):
+        part = inputs[:, start : start + size]
+        trace = Trace(network, part.shape[1])
+        trace.forward(weights, part)
+        for output in range(network.sizes[-1]):
+            changes[:, output, start : start + size] = directions @ trace.weight_jacobian(output)
+    return changes
 
 
 class Trace:

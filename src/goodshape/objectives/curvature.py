@@ -12,6 +12,17 @@ def rounding_of(largest: float, dtype: np.dtype) -> float:
     return 2.0 * float(np.finfo(dtype).eps) * largest
 
 
+def safe_cholesky(matrix: Array, decay: Array) -> tuple[Array, Array]:
+    """The factor of JᵀJ + diag(decay), and that decay, raised to outweigh rounding errors."""
+    floor = rounding_of(float(matrix.diagonal().max()), matrix.dtype) + 1e-300
+    while floor < np.inf:
+        try:
+            return blas.cholesky(matrix, decay + floor), decay + floor
+        except np.linalg.LinAlgError:
+            floor *= 8
+    raise ValueError("Training overflowed; check the data for absurd values.")
+
+
 class WeightSpace:
     """Holds JᵀJ, as the upper triangle of a (weights, weights) matrix."""
 
@@ -33,6 +44,19 @@ class WeightSpace:
         blas.solve_in_place(self._factor(damping), solution)
         return solution
 
+    def determined(self) -> Array:
+        """How far the data, and not the decay, fixes each weight: 1 − decay_i (A⁻¹)_ii."""
+        upper, decay = safe_cholesky(self.matrix, self.decay)
+        return np.clip(1.0 - decay * blas.inverse_diagonal(upper), 0.0, 1.0)
+
+    def draw(self, count: int, rng: np.random.Generator) -> tuple[Array, float]:
+        """Rows from a Gaussian of covariance A⁻¹, and the damping that this needed."""
+        self._upper, decay = safe_cholesky(self.matrix, self.decay)
+        self._damping = float((decay - self.decay).max())
+        draws = rng.standard_normal((count, len(decay)))
+        blas.divide_rows(self._upper, draws, False)
+        return draws, self._damping
+
 
 class ResidualSpace:
     """Holds J itself, (residuals, weights), for when the weights outnumber the residuals.
@@ -45,6 +69,7 @@ class ResidualSpace:
         self.jacobian, self.decay = jacobian, decay
         self.largest = float(np.einsum("rw,rw->w", jacobian, jacobian).max())
         self.rounding = rounding_of(self.largest, jacobian.dtype)
+        self._least_damping = jacobian.shape[1] * self.rounding + 1e-300
         self._damping: float | None = None
 
     def _factor(self, damping: float) -> Array:
@@ -63,3 +88,18 @@ class ResidualSpace:
         inner = self._scaled @ scaled_rhs
         blas.solve_in_place(upper, inner)
         return np.asarray(self._root * (scaled_rhs - inner @ self._scaled))
+
+    def determined(self) -> Array:
+        upper = self._factor(self._least_damping)
+        columns = self._scaled.T.copy()
+        blas.divide_rows(upper, columns, True)
+        return np.asarray(np.einsum("wr,wr->w", columns, columns))
+
+    def draw(self, count: int, rng: np.random.Generator) -> tuple[Array, float]:
+        """Draws from the prior, each corrected by the data as if that had noise."""
+        upper = self._factor(self._least_damping)
+        prior = rng.standard_normal((count, len(self.decay)))
+        inner = prior @ self._scaled.T + rng.standard_normal((count, len(upper)))
+        blas.divide_rows(upper, inner, True)
+        blas.divide_rows(upper, inner, False)
+        return self._root * (prior - inner @ self._scaled), self._least_damping

@@ -25,6 +25,11 @@ _NO_GRADIENT = np.empty(0)
 _NO_PUSHES = np.empty(0, np.int64), np.empty((0, 0))
 
 
+def row_cost(network: Network) -> int:
+    """About the multiply-adds that a forward pass of one row is worth."""
+    return network.n_weights + _UNIT_COST * network.n_units
+
+
 @lru_cache
 def _chunks(
     n_rows: int, row_cost: float, block_rows: int, most: int
@@ -58,7 +63,7 @@ class Objective:
         self.network, self.rows, self.loss = network, rows, loss
         self.decay = np.zeros(network.n_weights) if decay is None else decay
         self.workers = workers or Workers()
-        self.row_cost = network.n_weights + _UNIT_COST * network.n_units
+        self.row_cost = row_cost(network)
         self._block_rows = max(256, _BLOCK_VALUES // (network.sizes[0] + network.sizes[-1]))
 
     def sweep(

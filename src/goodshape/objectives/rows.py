@@ -12,6 +12,15 @@ RESIDENT_BYTES = 1 << 27
 _SHUFFLED_ROWS = 1 << 14
 
 
+def spread_positions(n_rows: int, count: int, seed: int = 0) -> Array:
+    """At most `count` positions, one from each equal stretch of the rows."""
+    if count >= n_rows:
+        return np.arange(n_rows)
+    # Evenly spaced rows could all share one phase of a periodic design.
+    edges = np.arange(count + 1) * n_rows // count
+    return np.asarray(np.random.default_rng(seed).integers(edges[:-1], edges[1:]))
+
+
 @dataclass(frozen=True)
 class Block:
     inputs: Array  # (inputs, rows)
@@ -59,11 +68,7 @@ class Rows:
 
     def sample(self, count: int, seed: int = 0) -> "Rows":
         """At most `count` rows from all over the table."""
-        if count >= len(self):
-            return self
-        # One from each stretch. Evenly spaced rows could all share a phase of a periodic design.
-        edges = np.arange(count + 1) * len(self) // count
-        return self.subset(np.random.default_rng(seed).integers(edges[:-1], edges[1:]))
+        return self if count >= len(self) else self.subset(spread_positions(len(self), count, seed))
 
     def block(self, start: int, stop: int) -> Block:
         stop = min(stop, len(self))
@@ -74,6 +79,12 @@ class Rows:
                 self._room -= block.inputs.nbytes + block.targets.nbytes + block.weights.nbytes
                 self._kept[start, stop] = block
         return block
+
+    def blocks(self, size: int = 4096) -> Iterator[Block]:
+        return (self.block(start, start + size) for start in range(0, len(self), size))
+
+    def whole(self) -> Block:
+        return self.block(0, len(self))
 
     def batches(self, size: int, rng: np.random.Generator) -> Iterator[Block]:
         """All rows once, in a random order."""

@@ -27,7 +27,7 @@ def hand(base: Array, shoulder: Array, elbow: Array) -> tuple[Array, Array, Arra
 def simulate_arm(n_rows: int = PAPER_ROWS, seed: int = 0) -> tuple[Array, Array]:
     """Inputs (rows, 5) and joint moves (rows, 3), free of noise."""
     rng = np.random.default_rng(seed)
-    shoulder, elbow = rng.uniform(0.7, 1.3, n_rows), rng.uniform(-1.9, -1.3, n_rows)
+    shoulder, elbow = rng.uniform(0.7, 1.3, n_rows), rng.uniform(-2.1, -1.5, n_rows)
     image_x, image_y = rng.uniform(-0.4, 0.4, (2, n_rows))
     depth = rng.uniform(0.15, 0.4, n_rows)
 

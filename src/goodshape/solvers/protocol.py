@@ -49,6 +49,9 @@ class Curvature(Protocol):
     def solve(self, damping: float, rhs: Array) -> Array:
         """(A + damping I)⁻¹ rhs. Raises `LinAlgError` if that is singular."""
 
+    def determined(self) -> Array:
+        """How far the data fixes each weight, from 0 to 1."""
+
 
 class Problem(Protocol):
     def value_and_gradient(self, weights: Array) -> tuple[float, Array]: ...

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from goodshape.arrays import Array
-from goodshape.model.table import Table, is_frame, to_table
+from goodshape.model.table import MOST_CATEGORIES, Table, is_frame, label, to_table
 
 _CHUNK_CELLS = 1 << 19
 
@@ -25,6 +25,7 @@ class Dataset:
     weights: Array | None = None
     groups: Array | None = None  # whole numbers; rows that share one are not independent
     flat: bool = False
+    labels: Array | None = None  # of the classes; the targets are then their indicators
 
     def __len__(self) -> int:
         return len(self.inputs)
@@ -85,6 +86,17 @@ def numeric_targets(y: Any) -> Table:
     return targets
 
 
+def class_targets(codes: Array, labels: Array) -> Table:
+    """An indicator column for each class. A negative code is a row with no class."""
+    if len(labels) > MOST_CATEGORIES:
+        raise ValueError(
+            f"There are {len(labels):,} classes, and the limit is {MOST_CATEGORIES:,}."
+        )
+    values = (codes[:, None] == np.arange(len(labels))).astype(np.float32)
+    values[codes < 0] = np.nan
+    return Table(values, tuple(map(label, labels)), ((),) * len(labels))
+
+
 def make_dataset(
     X: Any,
     targets: Table,
@@ -92,6 +104,7 @@ def make_dataset(
     groups: Any = None,
     *,
     flat: bool = False,
+    labels: Array | None = None,
     allow_gaps: bool = False,
 ) -> Dataset:
     """Check the data, and drop the rows that cannot teach: no weight, or no target."""
@@ -119,5 +132,5 @@ def make_dataset(
             useful[part] &= ~np.isnan(values).all(axis=1)
     if allow_gaps and (empty := np.isnan(targets.values).all(axis=0)).any():
         raise ValueError(f"The target {targets.names[empty.argmax()]!r} is empty in every row.")
-    dataset = Dataset(inputs, targets, weights, _group_numbers(groups, n_rows), flat)
+    dataset = Dataset(inputs, targets, weights, _group_numbers(groups, n_rows), flat, labels)
     return dataset if useful.all() else dataset.take(np.flatnonzero(useful))

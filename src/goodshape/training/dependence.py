@@ -11,7 +11,7 @@ from goodshape.training.dataset import Dataset, chunks
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _LEAST_SERIES = 40  # rows
 _MOST_SERIES = 20_000
-SERIES_BLOCKS = 10
+SERIES_BLOCKS = 40
 
 
 def fingerprints(values: Array) -> Array:

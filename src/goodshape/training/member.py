@@ -1,55 +1,42 @@
 """Training one network from one start."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from goodshape.arrays import Array
-from goodshape.network.architecture import Network
 from goodshape.network.workers import workers
 from goodshape.objectives.least_squares import LeastSquares
 from goodshape.objectives.objective import Objective
+from goodshape.objectives.rows import Rows
 from goodshape.solvers.adam import adam
 from goodshape.solvers.backpropagation import backpropagation
 from goodshape.solvers.conjugate_gradient import conjugate_gradient
 from goodshape.solvers.lbfgs import lbfgs
 from goodshape.solvers.levenberg_marquardt import levenberg_marquardt
+from goodshape.solvers.protocol import Step
 from goodshape.solvers.stochastic import Epochs
 from goodshape.training.driver import Driver, Limits, Run, Solver
 from goodshape.training.escape import escaping
+from goodshape.training.evidence import BOLD, Evidence, Temper
 from goodshape.training.lesson import Lesson
 from goodshape.training.plan import Plan
+from goodshape.training.posterior import Posterior, laplace
 from goodshape.training.settings import Settings
 from goodshape.training.watch import Watch
+
+_ESCAPE_PATIENCE = 60
 
 
 @dataclass(frozen=True)
 class Member:
     run: Run
+    temper: Temper
+    loss: float  # on its validation rows if it has any, with every output counting alike
     cost: float  # what decides between restarts: lower is better
-
-
-def connections(network: Network) -> Array:
-    """1 for each weight, and 0 for each bias."""
-    mask = np.zeros(network.n_weights)
-    for matrix, before in zip(network.layers(mask), network.sizes, strict=False):
-        matrix[:, :before] = 1.0
-    return mask
-
-
-def _solver(
-    objective: LeastSquares, plan: Plan, momentum: float, rng: np.random.Generator
-) -> Solver:
-    epochs = Epochs(plan.max_iter, len(objective.rows), plan.batch_size, plan.learning_rate, rng)
-    solvers: dict[str, Solver] = {
-        "lm": partial(levenberg_marquardt, objective),
-        "cg": partial(conjugate_gradient, objective),
-        "lbfgs": partial(lbfgs, objective),
-        "adam": partial(adam, objective, epochs=epochs),
-        "sgd": partial(backpropagation, objective, epochs=epochs, momentum=momentum),
-    }
-    return solvers[plan.solver]
+    determined: float  # the effective number of parameters; NaN without the evidence
+    posterior: Posterior | None
 
 
 @dataclass(frozen=True)
@@ -61,27 +48,78 @@ class Job:
     settings: Settings
     index: int  # of the member
     seed: np.random.SeedSequence
+    temper: Temper = BOLD
     start: Array | None = None
+    trial_rows: Rows | None = None  # held-out rows that a pilot watches, to give up early
+    wants_posterior: bool = False
+
+    def _solver(self, objective: LeastSquares, rng: np.random.Generator) -> Solver:
+        plan = self.plan
+        epochs = Epochs(
+            plan.max_iter, len(objective.rows), plan.batch_size, plan.learning_rate, rng
+        )
+        solvers: dict[str, Solver] = {
+            "lm": partial(levenberg_marquardt, objective),
+            "cg": partial(conjugate_gradient, objective),
+            "lbfgs": partial(lbfgs, objective),
+            "adam": partial(adam, objective, epochs=epochs),
+            "sgd": partial(
+                backpropagation, objective, epochs=epochs, momentum=self.settings.momentum
+            ),
+        }
+        return solvers[plan.solver]
+
+    def _evidence(self, objective: LeastSquares, driver: Driver) -> Evidence:
+        lesson, every = self.lesson, self.plan.retune_every
+        amount = lesson.amount_per_row * len(objective.rows)
+        evidence = Evidence(objective, self.temper, amount, lesson.scatter / lesson.replicates)
+
+        def retune(step: Step, iteration: int) -> float | None:
+            if iteration % every:
+                return None
+            curvature = step.curvature or objective.linearise(step.weights)
+            evidence.update(step.weights, curvature.determined())
+            return objective.mean_loss(step.weights) + objective.penalty(step.weights)
+
+        driver.retune = retune
+        if self.start is not None:  # find the precisions that go with these weights
+            for _ in range(4):
+                evidence.update(self.start, objective.linearise(self.start).determined(), 1e6)
+        return evidence
 
     def train(self, watch: Watch, share: float, deadline: float, threads: int) -> Member:
         lesson, plan, network = self.lesson, self.plan, self.plan.network
         rng = np.random.default_rng(self.seed)
         start = network.initial_weights(rng) if self.start is None else self.start
+        held, watched = None, self.trial_rows
+        if plan.early_stopping:
+            n_folds = max(2, round(1 / self.settings.validation_fraction))
+            kept, held = lesson.split(n_folds, self.index)
+            lesson, watched = lesson.part(kept), lesson.rows.subset(held)
+
         with workers(threads) as pool:
-            rows, validation = lesson.rows, None
-            if plan.early_stopping:
-                n_folds = max(2, round(1 / self.settings.validation_fraction))
-                rows, held = lesson.split(n_folds, self.index)
-                validation = Objective(network, held, lesson.loss, workers=pool)
-            decay = plan.alpha / len(rows) * connections(network)
-            objective = LeastSquares(network, rows, lesson.loss, decay, pool)
-            solver = _solver(objective, plan, self.settings.momentum, rng)
-            patience = 10 if plan.solver == "lm" else 30
-            if plan.solver == "lm" and len(network.sizes) > 2 and not validation:
-                solver, patience = partial(escaping, solver, network, rng), 60
-            limits = Limits(plan.max_iter, plan.tol, patience, deadline)
-            driver = Driver(objective, limits, watch, share, validation)
+            decay = (plan.alpha or 0.0) / len(lesson.rows) / lesson.replicates * network.connections
+            objective = LeastSquares(network, lesson.rows, lesson.loss, decay, pool)
+            validation = watched and Objective(network, watched, lesson.loss, workers=pool)
+            limits = Limits(plan.max_iter, plan.tol, plan.patience, deadline)
+            driver = Driver(objective, limits, watch, share, validation or None)
+            solver, evidence = self._solver(objective, rng), None
+            if plan.alpha is None:
+                evidence = self._evidence(objective, driver)
+            elif plan.solver == "lm" and len(network.sizes) > 2 and not validation:
+                solver = partial(escaping, solver, network, rng)
+                driver.limits = replace(limits, patience=_ESCAPE_PATIENCE)
             run = driver.run(solver, start)
-            if validation:
-                return Member(run, validation.mean_loss(run.weights))
-            return Member(run, objective.mean_loss(run.weights) + objective.penalty(run.weights))
+
+            loss = (validation or Objective(network, lesson.rows, lesson.loss)).mean_loss(
+                run.weights
+            )
+            cost = loss if validation or evidence else loss + objective.penalty(run.weights)
+            posterior = None
+            if self.wants_posterior:
+                outside = None if held is None else (held, self.lesson.rows.subset(held))
+                posterior = laplace(
+                    objective, lesson, run.weights, evidence, plan.n_members, rng, outside
+                )
+        determined = evidence.determined if evidence else np.nan
+        return Member(run, self.temper, loss, cost, determined, posterior)

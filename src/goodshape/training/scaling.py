@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from goodshape.arrays import Array
-from goodshape.model.columns import CENTRE, COLUMN, Column, Columns
+from goodshape.model.columns import CENTRE, Column, Columns
 from goodshape.model.table import Table
 from goodshape.training.dataset import chunks
 
@@ -44,7 +44,7 @@ def _rough_columns(table: Table, softness: Array) -> Columns:
 def fit_columns(table: Table, weights: Array | None, softness: Array | None = None) -> Columns:
     """Weighted means and deviations of the cells that are not empty."""
     rough = _rough_columns(table, np.zeros(len(table.names)) if softness is None else softness)
-    sources = rough.recipe[:, COLUMN].astype(int)
+    sources = rough.sources
     count, first, second = np.zeros((3, rough.n_features))
     for part in chunks(table.values):
         values = table.values[part]

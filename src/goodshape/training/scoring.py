@@ -54,11 +54,24 @@ def choose_scheme(dataset: Dataset) -> Scheme:
 
 
 def _linear(dataset: Dataset, settings: Settings) -> Model:
-    plain = Settings(hidden_layer_sizes=(), n_members=1, n_jobs=settings.n_jobs, random_state=0)
+    plain = Settings(
+        hidden_layer_sizes=(),
+        log_inputs=False,
+        log_targets=False,
+        n_jobs=settings.n_jobs,
+        random_state=0,
+    )
     return fit_model(dataset, plain)
 
 
 def _scores(truth: Dataset, network: Array, linear: Array) -> list[Score]:
+    if truth.labels is not None:
+        codes = truth.targets.values.argmax(axis=1)
+        wrong = (float(np.mean(each.argmax(axis=1) != codes)) for each in (network, linear))
+        chances = (each[np.arange(len(codes)), codes] for each in (network, linear))
+        losses = (float(-np.log(np.maximum(each, 1e-15)).mean()) for each in chances)
+        return [Score("classes", "log loss", *losses), Score("classes", "error rate", *wrong)]
+
     def rmse(predicted: Array) -> list[float]:
         errors = (predicted - truth.targets.values).T
         known = (error[~np.isnan(error)] for error in errors)

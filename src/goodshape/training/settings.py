@@ -39,6 +39,7 @@ def _are_widths(value: Any) -> bool:
 
 _COUNT = (_is_count, "a whole number above 0")
 _SIZE = (_is_size, "a number from 0 up")
+_COLUMNS = (lambda v: _is_flag(v) or np.iterable(v), "True, False or a list of columns")
 _POSITIVE = (_is_positive, "a number above 0")
 
 # For each setting: the words that it takes, a test of other values, and that test in words.
@@ -50,6 +51,9 @@ _RULES: dict[str, tuple[tuple[str | None, ...], Any, str]] = {
     "alpha": (("bayes",), *_SIZE),
     "n_members": (("auto",), *_COUNT),
     "n_restarts": ((), *_COUNT),
+    "max_weights": ((None,), *_COUNT),
+    "log_inputs": (("auto",), *_COLUMNS),
+    "log_targets": (("auto",), *_COLUMNS),
     "max_iter": ((None,), *_COUNT),
     "max_time": ((None,), *_POSITIVE),
     "tol": ((None,), *_SIZE),
@@ -73,6 +77,9 @@ class Settings:
     alpha: float | str = "bayes"
     n_members: int | str = "auto"
     n_restarts: int = 1
+    max_weights: int | None = None
+    log_inputs: Sequence[str | int] | bool | str = "auto"
+    log_targets: Sequence[str | int] | bool | str = "auto"
     max_iter: int | None = None
     max_time: float | None = None
     tol: float | None = None

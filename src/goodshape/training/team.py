@@ -5,7 +5,6 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from goodshape.network.workers import count_threads, serial_blas
 from goodshape.training.member import Job, Member
 from goodshape.training.watch import Watch
 
@@ -14,6 +13,7 @@ from goodshape.training.watch import Watch
 class Team:
     watch: Watch
     n_jobs: int | None
+    threads: int
     deadline: float = math.inf
 
     @property
@@ -31,7 +31,7 @@ class Team:
 
     def train(self, jobs: Sequence[Job], share: float = 1.0) -> list[Member | None]:
         """Each job's member, or None if it was too late to begin. The first always begins."""
-        threads = count_threads(self.n_jobs)
+        threads = self.threads
         if len(jobs) == 1:
             return [self._train(jobs[0], share, 1, threads, True)]
         from joblib import Parallel, delayed, effective_n_jobs
@@ -48,9 +48,8 @@ class Team:
             )
             for i, job in enumerate(jobs)
         )
-        with serial_blas:
-            try:
-                return list(Parallel(n_jobs, prefer="threads", batch_size=1)(calls))
-            except BaseException:
-                self.watch.interrupted = True  # or threads would train on, for nobody
-                raise
+        try:
+            return list(Parallel(n_jobs, prefer="threads", batch_size=1)(calls))
+        except BaseException:
+            self.watch.interrupted = True  # or threads would train on, for nobody
+            raise

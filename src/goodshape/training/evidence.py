@@ -1,0 +1,121 @@
+"""Bayesian regularisation by MacKay's (1992) evidence procedure.
+
+Each group g of weights has a Gaussian prior of precision α_g, and each output o has Gaussian
+noise of variance σ_o². With A the posterior's precision, weight i is determined by the data to
+the degree γ_i = 1 − α_i (A⁻¹)_ii, and the evidence is stationary where
+
+    α_g = Σ_i γ_i / Σ_i w_i²,        σ_o² = MSE_o / (1 − γ / residuals).
+
+The objective is the negative log posterior times T / n, where T is the geometric mean of the
+noise variances and n the amount of data. So decay = α T / n and emphasis_o = T / σ_o².
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from goodshape.arrays import Array
+from goodshape.network.architecture import Network
+from goodshape.network.trace import outputs_of
+from goodshape.objectives.least_squares import LeastSquares
+from goodshape.objectives.losses import SquaredError
+from goodshape.objectives.rows import Rows
+
+_FIRST_PRECISION = 3.0
+_MOST_CHANGE = 3.0  # in one update
+_MOST_PRECISION = 1e5
+_OUTPUT_BIAS_PRECISION = 1e-2
+_LEAST_NOISE = 1e-20
+# Each group counts this many imagined weights of its layer's mean precision.
+_POOLING = 1.0
+
+
+@dataclass(frozen=True)
+class Temper:
+    """Where the procedure starts and how far it may go, since it has several fixed points."""
+
+    first_noise: float
+    least_precision: float  # also what keeps separable classes from driving a precision to 0
+    caution: float = 1.0  # multiplies every precision, as if each row counted for less
+
+
+BOLD = Temper(first_noise=0.01, least_precision=4.0)
+CAUTIOUS = Temper(first_noise=0.3, least_precision=0.1, caution=3.0)
+WARY = Temper(first_noise=0.5, least_precision=0.1, caution=20.0)
+PRECISE = Temper(first_noise=0.01, least_precision=0.1)
+
+
+def weight_groups(network: Network) -> tuple[Array, Array]:
+    """Each weight's group and each group's layer.
+
+    The weights from each input are a group, which measures its relevance. Each later layer's
+    weights are one, and so are each layer's biases.
+    """
+    groups, layers = np.empty(network.n_weights, np.intp), []
+    for layer, matrix in enumerate(network.layers(groups)):
+        before = network.sizes[layer]
+        matrix[:, :before] = len(layers) + (np.arange(before) if layer == 0 else 0)
+        layers += [layer] * (before if layer == 0 else 1)
+        matrix[:, before:] = len(layers)
+        layers.append(layer)
+    return groups, np.array(layers)
+
+
+def squared_errors(network: Network, weights: Array, rows: Rows) -> Array:
+    """Each output's weighted mean squared error."""
+    total, count = np.zeros((2, network.sizes[-1]))
+    for block in rows.blocks():
+        outputs = outputs_of(network, weights, block.inputs)
+        total += (block.weights * (outputs - block.targets) ** 2).sum(axis=1)
+        count += block.weights.sum(axis=1)
+    return np.asarray(total / np.maximum(count, 1e-300))
+
+
+class Evidence:
+    """Keeps an objective's decay and emphasis at the evidence's fixed point as training goes."""
+
+    def __init__(
+        self, objective: LeastSquares, temper: Temper, amount: float, least_noise: Array
+    ) -> None:
+        self._objective, self._temper, self._amount = objective, temper, amount
+        self._groups, self._layers = weight_groups(objective.network)
+        self._has_noise = isinstance(objective.loss, SquaredError)
+        self._least_noise = np.maximum(least_noise, _LEAST_NOISE)
+        self.precision = np.full(len(self._layers), _FIRST_PRECISION if self._has_noise else 1.0)
+        self.noise = np.full(
+            objective.network.sizes[-1], temper.first_noise if self._has_noise else 1.0
+        )
+        self.determined = 0.0  # γ
+        self._apply()
+
+    def _apply(self) -> None:
+        self.precision[-1] = _OUTPUT_BIAS_PRECISION
+        self.temperature = temperature = float(np.exp(np.log(self.noise).mean()))
+        self._objective.decay = self.precision[self._groups] * temperature / self._amount
+        if self._has_noise:
+            self._objective.loss = SquaredError(temperature / self.noise)
+
+    def update(self, weights: Array, determined: Array, most_change: float = _MOST_CHANGE) -> None:
+        """Move towards the fixed point, given each weight's γ_i."""
+
+        def bounded(new: Array, old: Array) -> Array:
+            return np.asarray(np.clip(new, old / most_change, old * most_change))
+
+        self.determined = float(determined.sum())
+        count = np.bincount(self._groups, determined, len(self._layers))
+        size = np.bincount(self._groups, weights * weights, len(self._layers))
+        variance = np.bincount(self._layers, size) / (np.bincount(self._layers, count) + 1e-9)
+        precision = (count + _POOLING) / (size + _POOLING * variance[self._layers] + 1e-30)
+        precision = bounded(self._temper.caution * precision, self.precision)
+        # Logits need larger weights than standardised outputs do.
+        least = self._temper.least_precision * (1.0 if self._has_noise else 0.05)
+        self.precision = np.clip(precision, least, _MOST_PRECISION)
+
+        if self._has_noise:
+            objective = self._objective
+            errors = squared_errors(objective.network, weights, objective.curvature_rows)
+            spare = max(0.0, len(objective.rows) - self.determined / len(errors))
+            # One imagined exact row lets a handful of rows, such as XOR's, be fitted.
+            noise = errors * len(objective.rows) / (spare + 1.0)
+            self.noise = np.maximum(bounded(noise, self.noise), self._least_noise)
+        self._apply()

@@ -1,0 +1,122 @@
+"""One member's Laplace posterior, and its errors on rows that it is made to forget.
+
+The posterior's covariance is (T/n) A⁻¹, with A the Gauss-Newton matrix plus the decay. It is
+kept as a few draws, and not as a matrix, so that the model's file stays small.
+
+At a minimum the gradient is zero, so without one fold of the rows it is minus that fold's own
+gradient g. One Newton step, δ = A_rest⁻¹ g, then forgets the fold, to first order. That gives
+cross-validated errors for about the cost of two iterations.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from goodshape.arrays import Array
+from goodshape.network.trace import output_changes, outputs_of
+from goodshape.objectives.curvature import ResidualSpace, WeightSpace
+from goodshape.objectives.least_squares import LeastSquares, in_residual_space
+from goodshape.objectives.objective import Objective
+from goodshape.objectives.rows import Rows, spread_positions
+from goodshape.training.evidence import Evidence, squared_errors
+from goodshape.training.lesson import Lesson
+
+_DRAWS = 32  # for all members together
+_MOST_DRAWN_VALUES = 100_000
+_MOST_MATRIX = 2500
+_MOST_JACOBIAN_VALUES = 2e7
+_MOST_CHECKED = 4000  # residuals
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Errors on rows that the member has not seen, with its own variance at each."""
+
+    positions: Array
+    errors: Array  # (outputs, rows); NaN where the target is missing
+    variances: Array
+
+
+@dataclass(frozen=True)
+class Posterior:
+    draws: Array  # (draws, weights), as offsets from the weights
+    noise: Array  # each output's variance
+    held_out: list[HeldOut]
+
+
+def _held_out(
+    objective: Objective, weights: Array, step: Array, draws: Array, positions: Array, rows: Rows
+) -> HeldOut:
+    block = rows.whole()
+    changes = output_changes(objective.network, weights, np.vstack([step, draws]), block.inputs)
+    errors = outputs_of(objective.network, weights, block.inputs) + changes[0] - block.targets
+    return HeldOut(
+        positions, np.where(block.weights > 0, errors, np.nan), (changes[1:] ** 2).mean(0)
+    )
+
+
+def laplace(
+    objective: LeastSquares,
+    lesson: Lesson,
+    weights: Array,
+    evidence: Evidence | None,
+    n_members: int,
+    rng: np.random.Generator,
+    outside: tuple[Array, Rows] | None,
+) -> Posterior:
+    """`outside` is the member's validation rows and their positions, which need no forgetting."""
+    network, size = objective.network, len(weights)
+    n_rows, n_outputs = len(lesson.rows), network.sizes[-1]
+    is_wide = size > _MOST_MATRIX or in_residual_space(size, n_rows * n_outputs)
+    if is_wide:
+        most_rows = int(max(2, min(1000, _MOST_JACOBIAN_VALUES / size) / n_outputs))
+    else:
+        most_rows = max(2000, 20 * size) if evidence else max(1000, 3 * size)
+    sample = spread_positions(n_rows, most_rows)
+    folds = lesson.folds(8 if evidence else 4)[sample]
+    parts = [sample[folds == fold] for fold in np.unique(folds)]
+    part_rows = [lesson.rows.subset(part) for part in parts]
+
+    errors = squared_errors(network, weights, objective.curvature_rows) + 1e-30
+    decay, noise, temperature = objective.decay, errors, float(errors.mean())
+    if evidence:
+        noise, temperature = evidence.noise, evidence.temperature
+    else:  # take the prior under which these weights are typical
+        decay = np.maximum(decay, temperature / n_rows / (np.mean(weights**2) + 1e-12))
+
+    pieces = []
+    for rows in part_rows:
+        share = len(rows) / len(sample)
+        piece = (
+            objective.jacobian(weights, rows) if is_wide else objective.gauss_newton(weights, rows)
+        )
+        piece *= np.sqrt(share) if is_wide else share
+        pieces.append(piece)
+    total = np.vstack(pieces) if is_wide else sum(pieces[1:], pieces[0])
+
+    count = max(2, min(_DRAWS, _MOST_DRAWN_VALUES // size) // n_members)
+    width = np.sqrt(temperature / n_rows)
+    draws = width * (ResidualSpace if is_wide else WeightSpace)(total, decay).draw(count, rng)[0]
+
+    most_checked = max(500, _MOST_CHECKED // n_outputs) if evidence else 500
+    if outside or len(parts) == 1:
+        positions, rows = outside or (parts[0], part_rows[0])
+        few = spread_positions(len(rows), most_checked)
+        held = _held_out(objective, weights, 0 * weights, draws, positions[few], rows.subset(few))
+        return Posterior(draws, noise, [held])
+
+    held_out = []
+    for fold, (part, rows) in enumerate(zip(parts, part_rows, strict=True)):
+        rest = (
+            ResidualSpace(np.vstack(pieces[:fold] + pieces[fold + 1 :]), decay)
+            if is_wide
+            else WeightSpace(total - pieces[fold], decay)
+        )
+        offsets, damping = rest.draw(count, rng)
+        gradient = Objective(network, rows, objective.loss).value_and_gradient(weights)[1]
+        step = rest.solve(damping, gradient * len(rows) / n_rows)
+        few = spread_positions(len(rows), most_checked // len(parts))
+        held_out.append(
+            _held_out(objective, weights, step, width * offsets, part[few], rows.subset(few))
+        )
+    return Posterior(draws, noise, held_out)
