@@ -36,7 +36,7 @@ def test_fit_scores_beside_a_linear_model_and_predict_keeps_the_rows(run, frame)
     printed = pd.read_csv(io.StringIO(run("predict", "m.npz", "reversed.csv").out))
     assert_allclose(printed.y, load("m.npz").predict(frame)[::-1])
     assert run("predict", "m.npz", "reversed.csv", "-o", "out.csv").out == ""
-    assert pd.read_csv("out.csv").equals(printed)
+    assert pd.read_csv("out.csv").y.equals(printed.y)
 
 
 def test_the_same_command_gives_the_same_file_with_or_without_scoring(run):

@@ -119,7 +119,7 @@ def test_a_seed_gives_the_same_bits_at_any_n_jobs():
 
 def test_weights_decide_between_conflicting_rows():
     twice, y = np.vstack([X, X]), np.concatenate([Y, Y + 1])
-    model = quick().fit(twice, y, sample_weight=np.repeat([0.003, 0.001], 150))
+    model = quick(alpha=0).fit(twice, y, sample_weight=np.repeat([0.003, 0.001], 150))
     assert_allclose(model.predict(X), Y + 0.25, atol=0.03)
 
 

@@ -103,7 +103,8 @@ def fit(
     from goodshape.training.settings import Settings
     from goodshape.training.watch import Watch
 
-    frame, cross = read_table(table, missing or ()), score and not test
+    text = [*(categorical or ()), *_names(categorical, ())]
+    frame, cross = read_table(table, missing or (), text), score and not test
     known = frame.columns
     frame = with_categories(frame, _names(categorical, known))
     settings = Settings(

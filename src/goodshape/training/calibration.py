@@ -42,7 +42,8 @@ def _fit_output(errors: Array, doubt: Array, noise: float, scatter: float) -> tu
     # The Laplace distribution's likelihood, since a few large errors would rule the Gaussian's.
     shapes = noise + _DOUBT_SHARES[:, None] * doubt
     misfit = np.log(np.sqrt(squares / shapes).mean(axis=1)) + 0.5 * np.log(shapes).mean(axis=1)
-    best = int(misfit.argmin())
+    # Theory says that the share is 1, and few rows may not overrule it.
+    best = int((len(squares) * misfit + np.log(_DOUBT_SHARES) ** 2 / 2).argmin())
     scale = float((squares / shapes[best]).mean())
     floor, slope = scale * noise + scatter, scale * _DOUBT_SHARES[best]
 

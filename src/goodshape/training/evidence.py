@@ -24,6 +24,7 @@ from goodshape.objectives.rows import Rows
 _FIRST_PRECISION = 3.0
 _MOST_CHANGE = 3.0  # in one update
 _MOST_PRECISION = 1e5
+_LEAST_FOR_CLASSES = 0.2
 _OUTPUT_BIAS_PRECISION = 1e-2
 _LEAST_NOISE = 1e-20
 # Each group counts this many imagined weights of its layer's mean precision.
@@ -35,14 +36,15 @@ class Temper:
     """Where the procedure starts and how far it may go, since it has several fixed points."""
 
     first_noise: float
-    least_precision: float  # also what keeps separable classes from driving a precision to 0
+    least_precision: float
     caution: float = 1.0  # multiplies every precision, as if each row counted for less
 
 
 BOLD = Temper(first_noise=0.01, least_precision=4.0)
-CAUTIOUS = Temper(first_noise=0.3, least_precision=0.1, caution=3.0)
-WARY = Temper(first_noise=0.5, least_precision=0.1, caution=20.0)
+CAUTIOUS = Temper(first_noise=1.0, least_precision=1.0, caution=3.0)
+WARY = Temper(first_noise=1.0, least_precision=1.0, caution=15.0)
 PRECISE = Temper(first_noise=0.01, least_precision=0.1)
+LITERAL = Temper(first_noise=0.01, least_precision=0.1, caution=0.02)
 
 
 def weight_groups(network: Network) -> tuple[Array, Array]:
@@ -81,7 +83,11 @@ class Evidence:
         self._groups, self._layers = weight_groups(objective.network)
         self._has_noise = isinstance(objective.loss, SquaredError)
         self._least_noise = np.maximum(least_noise, _LEAST_NOISE)
-        self.precision = np.full(len(self._layers), _FIRST_PRECISION if self._has_noise else 1.0)
+        # Separable classes would drive every precision to zero.
+        for_classes = _LEAST_FOR_CLASSES * temper.caution**1.5
+        self._least_precision = temper.least_precision if self._has_noise else for_classes
+        first = temper.caution * (_FIRST_PRECISION if self._has_noise else 0.5)
+        self.precision = np.full(len(self._layers), first)
         self.noise = np.full(
             objective.network.sizes[-1], temper.first_noise if self._has_noise else 1.0
         )
@@ -107,9 +113,7 @@ class Evidence:
         variance = np.bincount(self._layers, size) / (np.bincount(self._layers, count) + 1e-9)
         precision = (count + _POOLING) / (size + _POOLING * variance[self._layers] + 1e-30)
         precision = bounded(self._temper.caution * precision, self.precision)
-        # Logits need larger weights than standardised outputs do.
-        least = self._temper.least_precision * (1.0 if self._has_noise else 0.05)
-        self.precision = np.clip(precision, least, _MOST_PRECISION)
+        self.precision = np.clip(precision, self._least_precision, _MOST_PRECISION)
 
         if self._has_noise:
             objective = self._objective

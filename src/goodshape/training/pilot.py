@@ -8,7 +8,8 @@ from goodshape.arrays import Array
 from goodshape.model.model import linked
 from goodshape.network.trace import outputs_of
 from goodshape.objectives.rows import Block, spread_positions
-from goodshape.training.evidence import BOLD, CAUTIOUS, PRECISE, WARY, Temper
+from goodshape.solvers.protocol import StopReason
+from goodshape.training.evidence import BOLD, CAUTIOUS, LITERAL, PRECISE, WARY, Temper
 from goodshape.training.lesson import Course, Lesson
 from goodshape.training.logarithms import log_softness
 from goodshape.training.member import Job
@@ -18,7 +19,9 @@ from goodshape.training.team import Team
 
 _LEAST_ROWS = 12
 _MOST_ROWS = 3000
+_LEAST_PRECISE_CLASSES = 1000  # rows
 _N_FOLDS = 4
+_SOME_SIGNAL = 0.9  # of the loss of predicting the mean
 _ITERATIONS, _PRECISE_ITERATIONS = 16, 100
 _MOST_PILOT_WEIGHTS = 1000
 _PRECISE_GAIN = 0.5  # the precise trial's loss over the others', below which it is believed
@@ -53,6 +56,7 @@ class _Outcome:
     predicted: Array  # (outputs, held-out rows)
     targets: Array
     weights: Array
+    overfits: bool  # whether a fit gave up because the held-out error had stopped falling
 
     def loss(self, predicted: Array | None = None) -> float:
         predicted = self.predicted if predicted is None else predicted
@@ -114,15 +118,17 @@ class Pilot:
         members = iter(self._team.train([job for jobs, _ in prepared for job in jobs], share=0.05))
         outcomes = []
         for trial, (jobs, blocks) in zip(trials, prepared, strict=True):
-            parts = []
+            parts, overfits = [], False
             for job, block in zip(jobs, blocks, strict=True):
                 if (member := next(members)) is None:
                     return None
+                overfits |= member.run.stop_reason == StopReason.EARLY_STOPPING
                 outputs = outputs_of(job.plan.network, member.run.weights, block.inputs)
                 parts.append(
                     (linked(outputs, trial.lesson.classifies), block.targets, block.weights)
                 )
-            outcomes.append(_Outcome(trial.lesson, *map(np.hstack, zip(*parts, strict=True))))
+            predicted, targets, weights = map(np.hstack, zip(*parts, strict=True))
+            outcomes.append(_Outcome(trial.lesson, predicted, targets, weights, overfits))
         return outcomes
 
     def choose_lesson(self, course: Course) -> Lesson:
@@ -150,12 +156,15 @@ class Pilot:
 
     def choose_character(self, lesson: Lesson, n_members: int) -> Character:
         """Find the best mix of bold and cautious members, unless a precise one beats it."""
-        tempers = [PRECISE, BOLD, BOLD, CAUTIOUS, *([WARY] if lesson.clusters else [])]
+        tempers = [PRECISE, BOLD, BOLD, CAUTIOUS, WARY]
         outcomes = self._run(*(_Trial(lesson, temper) for temper in tempers))
         if outcomes is None:
+            if len(lesson.rows) >= _LEAST_ROWS:
+                return Character(bold_share=0.75)
             # Too few rows to tell noise from signal are taken at their word.
-            return Character(
-                precise=len(lesson.rows) < _LEAST_ROWS and not lesson.classifies, bold_share=1.0
+            is_bare = lesson.classifies and lesson.replicates == 1
+            return (
+                Character(False, 0.0, LITERAL) if is_bare else Character(not lesson.classifies, 1.0)
             )
         precise, first, second, *careful = outcomes
         choice = int(np.argmin([each.loss() for each in careful]))
@@ -170,7 +179,11 @@ class Pilot:
             return max(two - (one - two) * (1 - 2 / max(1.0, share * n_members)), two / 2)
 
         shares = np.linspace(0, 1, min(n_members, 4) + 1)
+        null = first.loss(first.targets.mean(axis=1, keepdims=True))
+        usual = 0.75 if min(blend(0), blend(0.5), blend(1)) < _SOME_SIGNAL * null else -1.0
         # Few held-out rows are a noisy judge, so near ties go to the mix that is usually best.
-        losses = [blend(share) * (1 + 0.08 * (share - 0.75) ** 2) for share in shares]
-        is_precise = precise.loss() < _PRECISE_GAIN * min(losses)
+        losses = [blend(share) * (1 + 0.08 * (share - usual) ** 2) for share in shares]
+        is_precise = precise.loss() < _PRECISE_GAIN ** (4 if precise.overfits else 1) * min(losses)
+        # A row's class says far less than its number, so a few rows can agree by luck.
+        is_precise &= not lesson.classifies or len(lesson.rows) >= _LEAST_PRECISE_CLASSES
         return Character(is_precise, float(shares[np.argmin(losses)]), tempers[3 + choice])

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from goodshape.network.architecture import SIGMOIDS, Network
+from goodshape.network.architecture import Network
 from goodshape.network.gauss_newton import cheapest_sum
 from goodshape.objectives.least_squares import bytes_needed, in_residual_space
 from goodshape.objectives.objective import row_cost
@@ -51,7 +51,9 @@ def _network(lesson: Lesson, settings: Settings, precise: bool) -> Network:
     gain = _chosen(settings.augmentation, 0.0)
     activation = settings.activation
     if activation == "auto":
-        activation = "silu" if precise and not gain else SIGMOIDS[0]
+        activation = (
+            "tanh" if gain else "silu" if precise else "relu" if lesson.classifies else "tanh"
+        )
 
     def build(widths: tuple[int, ...]) -> Network:
         sizes = (lesson.inputs.n_features, *widths, lesson.outputs.n_features)
@@ -120,6 +122,8 @@ def make_plan(
         iterations = 200 if is_stochastic else 1000
     else:
         iterations = 400 if precise or not is_bayes else 30 if n_rows < 2500 else 60
+    if solver == "lm" and is_bayes and lesson.classifies and not precise and n_rows < 1000:
+        iterations = 8  # further ones only make a few rows' classes look certain
     affordable = _WORK / _iteration_work(lesson, network, solver, precise)
     members = 1
     if is_bayes and len(network.sizes) > 2:
