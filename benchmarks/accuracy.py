@@ -115,7 +115,8 @@ def simulators():
         peers = peer_fit(mlp(), *learn)[0], gaussian_process(learn[0].shape[1], False).fit(*learn)
         gains.append([rmse(peer, *check) / rmse(ours, *check) for peer in peers])
         print(
-            f"{name}: RMSE {rmse(ours, *check):.2e}; below the MLP {gains[-1][0]:.0f}×, the GP {gains[-1][1]:.1f}×"
+            f"{name}: RMSE {rmse(ours, *check):.2e}; "
+            f"below the MLP {gains[-1][0]:.0f}×, the GP {gains[-1][1]:.1f}×"
         )
         verdict(f"{name}: seconds", took, most=10)
         verdict(f"{name}: rows in the 90% interval, %", coverage(ours, *check), least=85, most=97)

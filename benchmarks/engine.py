@@ -85,7 +85,8 @@ def many_rows():
         model.fit(X[:5000], y[:5000])
         start = time.perf_counter()
         model.fit(X, y)
-        print(time.perf_counter() - start, open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+        print(time.perf_counter() - start)
+        print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
     """
     (small, _), (large, peak) = (
         map(float, run(sys.executable, "-c", script, str(n))[1].split()) for n in (250_000, 10**6)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from PIL import Image
 
 from goodshape.papers.arm import simulate_arm
 
@@ -95,3 +96,9 @@ def splits(name, n_rows):
 def standardised(values):
     values = values.reshape(len(values), -1)
     return (values - values.mean(0)) / values.std(0)
+
+
+def radiographs(part):
+    return [
+        np.asarray(Image.open(path)) for path in sorted((DATA / "radiographs" / part).iterdir())
+    ]

@@ -49,9 +49,7 @@ def race(X, y, widths, seed):
     iterations = 1 + int((errors <= error).argmax())
     assert np.mean((fit(max_iter=iterations).predict(X) - y) ** 2) <= error * (1 + 1e-9)
     ours = seconds(lambda: fit(max_iter=iterations), 2)
-    print(
-        f"  seed {seed}: {name} {error:.3e} in {when:.2f} s; we {ours:.3f} s, {iterations} iterations"
-    )
+    print(f"  seed {seed}: {name} {error:.3e} in {when:.2f} s; we {ours:.3f} s")
     return when / ours
 
 

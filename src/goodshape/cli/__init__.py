@@ -7,8 +7,10 @@ import sys
 
 import typer
 
+from goodshape.cli.diagnose import diagnose
 from goodshape.cli.fit import fit
 from goodshape.cli.predict import predict
+from goodshape.cli.reproduce import reproduce
 
 app = typer.Typer(
     help="Train small feed-forward networks fast and precisely.",
@@ -17,8 +19,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (fit, predict):
+for command in (fit, predict, diagnose):
     app.command()(command)
+app.add_typer(reproduce, name="reproduce")
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 Json = Annotated[bool, typer.Option("--json", help="Print the results as JSON.")]
 Jobs = Annotated[int | None, typer.Option(help="Cores to use.", show_default="all")]
+Page = Annotated[Path | None, typer.Option("--report", help="Write a report page, as HTML.")]
 Missing = Annotated[
     list[str] | None, typer.Option(help="Read cells with this text as empty; repeatable.")
 ]

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
-from goodshape.cli.common import Jobs, Json, Missing, print_columns, print_json, say
+from goodshape.cli.common import Jobs, Json, Missing, Page, print_columns, print_json, say
+from goodshape.cli.diagnose import diagnose_table
 from goodshape.files import check_output
 
 if TYPE_CHECKING:
@@ -68,6 +69,7 @@ def fit(
     output: Annotated[Path, Option("--output", "-o", help="Where to save the model.")],
     test: Annotated[Path | None, Option(help="Score on this table's rows instead.")] = None,
     group: Annotated[str | None, Option(help="Rows that share this column stay together.")] = None,
+    report: Page = None,
     score: Annotated[bool, Option(help="Score on held-out rows, which takes more fits.")] = True,
     classify: Annotated[
         bool, Option("--classify", help="The target's numbers are classes.")
@@ -83,6 +85,7 @@ def fit(
     augmentation: Annotated[str, Option(help="The gain of the augmented term.")] = "auto",
     solver: Annotated[str, Option(help="lm, cg, lbfgs, adam or sgd.")] = "auto",
     alpha: Annotated[str, Option(help="bayes, or a fixed weight decay.")] = "bayes",
+    repulsion: Annotated[str, Option(help="The repulsive term's λ, or auto.")] = "0",
     members: Annotated[int | None, Option(help="Networks to average.", show_default="auto")] = None,
     restarts: Annotated[int, Option(help="Starts to try for each network.")] = 1,
     max_weights: Annotated[int | None, Option(help="The most weights in the whole model.")] = None,
@@ -94,6 +97,8 @@ def fit(
 ) -> None:
     """Learn to predict columns of a table, score the result, and save the model."""
     check_output(output, [table, test])
+    if report:
+        check_output(report, [table, test, output])
 
     from goodshape.model.file import save_model
     from goodshape.tables.read import read_table
@@ -115,6 +120,7 @@ def fit(
         alpha=_number_or_word(alpha),
         n_members="auto" if members is None else members,
         n_restarts=restarts,
+        repulsion=_number_or_word(repulsion),
         max_weights=max_weights,
         log_inputs=_logarithms(log_inputs, known),
         log_targets=_logarithms(log_targets, known),
@@ -170,6 +176,9 @@ def fit(
     else:
         _print_summary(model, None if watch.interrupted else scheme.description, scores)
         print(f"Saved {output}")
+    if report and not watch.interrupted:
+        diagnose_table(model, frame).to_html(report)
+        say(f"Wrote {report}")
     if watch.interrupted:
         say(f"Interrupted: saved the best model so far to {output}, without scores.")
         raise typer.Exit(130)

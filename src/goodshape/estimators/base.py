@@ -33,7 +33,7 @@ class NetworkEstimator(BaseEstimator):
 
     def _keep(self, parameters: dict[str, Any]) -> None:
         """Store a constructor's arguments, given its `locals()`."""
-        vars(self).update({name: value for name, value in parameters.items() if name != "self"})
+        self.__dict__.update({name: value for name, value in parameters.items() if name != "self"})
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -69,10 +69,13 @@ class NetworkEstimator(BaseEstimator):
             chosen["random_state"] = int(check_random_state(self.random_state).randint(2**31))
         return Settings(**chosen)
 
+    def _train(self, dataset: Dataset, settings: Settings, watch: Watch) -> Model:
+        return fit_model(dataset, settings, watch, self._previous)
+
     def _fit(self, dataset: Dataset) -> Self:
         settings, watch = self._settings(), Watch()
         with watch.showing("Training", bool(self.verbose)):
-            model = fit_model(dataset, settings, watch, self._previous)
+            model = self._train(dataset, settings, watch)
         if empty := count_empty(dataset.inputs):
             warnings.warn(f"Imputed {empty:,} empty input cells with their means.", stacklevel=3)
         if model.record.stop_reason == StopReason.DIVERGED:
@@ -83,7 +86,7 @@ class NetworkEstimator(BaseEstimator):
     def _adopt(self, model: Model) -> Self:
         self.model_ = model
         self.n_features_in_ = len(model.inputs.names)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if model.inputs.named:
             self.feature_names_in_ = np.array(model.inputs.names, object)
         self.history_ = model.record.history

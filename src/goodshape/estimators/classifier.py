@@ -10,6 +10,7 @@ from sklearn.utils.validation import column_or_1d
 
 from goodshape.arrays import Array
 from goodshape.estimators.base import NetworkEstimator
+from goodshape.objectives.repulsion import Layers
 from goodshape.training.dataset import class_targets, make_dataset
 
 
@@ -30,6 +31,9 @@ class Classifier(ClassifierMixin, NetworkEstimator):
         n_restarts: int = 1,
         max_weights: int | None = None,
         log_inputs: Sequence[str | int] | bool | str = "auto",
+        repulsion: float | str = 0.0,
+        repulsion_kind: str = "pairwise",
+        repulsion_layers: Layers = None,
         max_iter: int | None = None,
         max_time: float | None = None,
         tol: float | None = None,
@@ -46,7 +50,7 @@ class Classifier(ClassifierMixin, NetworkEstimator):
         self._keep(locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Learn the labels `y` from `X`. Rows that share a value of `groups` are not independent."""
+        """Learn the labels `y` from `X`. Rows that share a value of `groups` are dependent."""
         import pandas as pd
 
         self._require(y)

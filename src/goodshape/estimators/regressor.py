@@ -8,6 +8,7 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from goodshape.arrays import Array
 from goodshape.estimators.base import NetworkEstimator
+from goodshape.objectives.repulsion import Layers
 from goodshape.training.dataset import make_dataset, numeric_targets
 
 
@@ -34,6 +35,9 @@ class Regressor(MultiOutputMixin, RegressorMixin, NetworkEstimator):
         max_weights: int | None = None,
         log_inputs: Sequence[str | int] | bool | str = "auto",
         log_targets: Sequence[str | int] | bool | str = "auto",
+        repulsion: float | str = 0.0,
+        repulsion_kind: str = "pairwise",
+        repulsion_layers: Layers = None,
         max_iter: int | None = None,
         max_time: float | None = None,
         tol: float | None = None,

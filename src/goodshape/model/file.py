@@ -42,6 +42,7 @@ def save_model(model: Model, path: StrPath) -> None:
         "settings": record.settings,
         "determined": None if np.isnan(record.determined) else record.determined,
         "label_name": model.label_name,
+        "code_layer": model.code_layer,
         "labels": None if model.labels is None else model.labels.tolist(),
     }
     arrays: dict[str, Any] = {
@@ -151,6 +152,9 @@ def _parse(arrays: dict[str, Array]) -> Model:
     record = _record(header, arrays, inputs, outputs)
     labels = None if header["labels"] is None else np.array(header["labels"]).reshape(sizes[-1])
     bars = _error_bars(arrays, members, sizes[-1]) if "draws" in arrays else None
+    code_layer = header["code_layer"]
+    _require(code_layer is None or (type(code_layer) is int and 0 <= code_layer < len(sizes) - 2))
+    flat, label_name = bool(header["flat"]), str(header["label_name"])
     return Model(
         inputs,
         outputs,
@@ -158,10 +162,11 @@ def _parse(arrays: dict[str, Array]) -> Model:
         members,
         shares,
         record,
-        bool(header["flat"]),
+        flat,
         labels,
         bars,
-        str(header["label_name"]),
+        label_name,
+        code_layer,
     )
 
 

@@ -56,6 +56,7 @@ class Model:
     labels: Array | None = None  # of the classes, if the outputs are their probabilities
     error_bars: ErrorBars | None = None
     label_name: str = "class"  # the column that the classes came from
+    code_layer: int | None = None  # an autoencoder's bottleneck, among the hidden layers
 
     @cached_property
     def _block_rows(self) -> int:

@@ -89,7 +89,8 @@ def _numbers(series: Any) -> Array:
         if (stray := series.isna() & cells.notna() & (cells != "")).any():
             raise ValueError(
                 f"Column {series.name!r} should hold numbers, but row {cells.index[stray][0]} has "
-                f"{cells[stray].iloc[0]!r}; mend it, or have it read as empty (--missing on the command line)."
+                f"{cells[stray].iloc[0]!r}; mend it, or have it read as empty "
+                "(--missing on the command line)."
             )
     return np.asarray(series.to_numpy(np.float64, na_value=np.nan))
 

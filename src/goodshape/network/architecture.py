@@ -1,7 +1,7 @@
 """A feed-forward network's shape, and where each layer lies in flat storage."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -89,6 +89,17 @@ class Network:
             matrix[:, :before] = 1.0
         return mask
 
+    def up_to(self, layer: int) -> "Network":
+        """The layers that lead to a hidden one. It runs on the whole network's weights."""
+        return _front(self.sizes[: layer + 2], self.activations[: layer + 1])
+
+    def after(self, layer: int, weights: Array) -> tuple["Network", Array]:
+        """The layers that follow a hidden one, and their weights."""
+        rest = replace(
+            self, sizes=self.sizes[layer + 1 :], activations=self.activations[layer + 1 :]
+        )
+        return rest, weights[self.plan[layer + 1, OFFSET] :]
+
     def initial_weights(self, rng: np.random.Generator) -> Array:
         """Random weights that keep units out of saturation on standardised inputs."""
         weights = rng.uniform(-1.0, 1.0, self.n_weights)
@@ -96,3 +107,6 @@ class Network:
             matrix[:, :before] *= np.sqrt(3.0 / before)
         self.layers(weights)[-1][:] *= 0.3
         return weights
+
+
+_front = lru_cache(Network)  # a mini-batch is too short to rebuild a plan for

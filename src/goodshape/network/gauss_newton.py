@@ -94,7 +94,7 @@ def _scatter(sums: Array, low: Array, high: Array, matrix: Array) -> None:
 
 
 class PairSum:
-    """The right side. `sums` holds a (pairs of units, pairs of inputs) array for each two layers."""
+    """The right side. `sums` holds (pairs of units, pairs of inputs) for each two layers."""
 
     def __init__(self, network: Network, n_factors: int) -> None:
         self.size = network.n_weights

@@ -29,6 +29,9 @@ from goodshape.network.products import add_dots, combine
 IDENTITY, TANH, LOGISTIC, SILU, RELU = range(len(ACTIVATIONS))
 
 _STRIP_VALUES = 16_000
+# As literals, these would each compile another copy of the kernel that takes them.
+_ONE: Any = np.int64(1)
+_NO: Any = np.False_
 
 # Numba leaves libm's functions scalar. Polynomials vectorise, and run about ten times faster.
 _EXPM1_SERIES = tuple(1 / math.factorial(k) for k in range(13, 1, -1))
@@ -139,7 +142,7 @@ def forward(plan: Array, gain: float, weights: Array, units: Array, slopes: Arra
             ones[i] = 1.0
         w, z = weights[plan[layer, OFFSET] :], sums[target : target + width * n]
         keep = gain != 0.0 and layer == last
-        combine(z, w, values[source:], width, fan_in, n, fan_in, np.int64(1), keep)
+        combine(z, w, values[source:], width, fan_in, n, fan_in, _ONE, keep)
         if gain != 0.0 and layer == last - 1:
             # Eq. 9 of the 1998 paper. It waits in the outputs' sums for the last product.
             outputs = sums[plan[last, TARGET] * n :]
@@ -173,7 +176,7 @@ def backward(
         if layer < last:
             above, w = plan[layer + 1], weights[plan[layer + 1, OFFSET] :]
             mine, theirs = flat[target * n :], flat[above[TARGET] * n :]
-            combine(mine, w, theirs, width, above[WIDTH], n, np.int64(1), above[FAN_IN], injected)
+            combine(mine, w, theirs, width, above[WIDTH], n, _ONE, above[FAN_IN], injected)
         for unit in range(target, target + width):
             for i in range(n):
                 deltas[unit, i] *= slopes[unit, i]
@@ -198,7 +201,7 @@ def add_gradient(plan: Array, units: Array, deltas: Array, gradient: Array) -> N
     for layer in range(len(plan)):
         fan_in, width = plan[layer, FAN_IN], plan[layer, WIDTH]
         a, delta = values[plan[layer, SOURCE] * n :], flat[plan[layer, TARGET] * n :]
-        add_dots(gradient[plan[layer, OFFSET] :], delta, a, width, fan_in, n, np.bool_(False))
+        add_dots(gradient[plan[layer, OFFSET] :], delta, a, width, fan_in, n, _NO)
 
 
 @kernel

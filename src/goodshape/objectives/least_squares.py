@@ -40,6 +40,7 @@ class _Buffers(threading.local):
 
 class LeastSquares(Objective):
     loss: CurvedLoss
+    unexplained = 1.0  # the share of the loss that is left at a start that has already learnt
     _largest = 0.0  # of the last matrix's diagonal
     _sketches = 0
     _last_sketch: Array
@@ -58,7 +59,7 @@ class LeastSquares(Objective):
 
     @property
     def typical_value(self) -> float:
-        return self.loss.typical_value
+        return self.loss.typical_value * self.unexplained
 
     def _trace(self, n_rows: int) -> Trace:
         traces = self._buffers.traces

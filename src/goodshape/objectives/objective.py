@@ -11,6 +11,7 @@ from goodshape.network.architecture import Network
 from goodshape.network.kernels import add_loss
 from goodshape.network.workers import Workers
 from goodshape.objectives.losses import Loss
+from goodshape.objectives.repulsion import Push, Repulsion
 from goodshape.objectives.rows import Block, Rows
 
 Part = TypeVar("Part")
@@ -22,7 +23,7 @@ _UNIT_COST = 20
 _BLOCK_VALUES = 1 << 18
 
 _NO_GRADIENT = np.empty(0)
-_NO_PUSHES = np.empty(0, np.int64), np.empty((0, 0))
+_NO_PUSH = Push(0.0, np.empty(0, np.int64), np.empty((0, 0)))
 
 
 def row_cost(network: Network) -> int:
@@ -46,9 +47,9 @@ def _chunks(
 
 
 class Objective:
-    """(1/N) Σ_rows loss + ½ Σ_i decay_i w_i².
+    """(1/N) Σ_rows loss + ½ Σ_i decay_i w_i² + a repulsion, if one is set.
 
-    `loss` and `decay` may be replaced between a solver's iterations. Sums run over fixed chunks
+    Any of the three may be replaced between a solver's iterations. Sums run over fixed chunks
     of rows in a fixed order, so results do not depend on the number of workers.
     """
 
@@ -62,6 +63,7 @@ class Objective:
     ) -> None:
         self.network, self.rows, self.loss = network, rows, loss
         self.decay = np.zeros(network.n_weights) if decay is None else decay
+        self.repulsion: Repulsion | None = None
         self.workers = workers or Workers()
         self.row_cost = row_cost(network)
         self._block_rows = max(256, _BLOCK_VALUES // (network.sizes[0] + network.sizes[-1]))
@@ -78,13 +80,21 @@ class Objective:
         chunks = _chunks(len(rows), row_cost, block_rows, most_chunks)
         return self.workers.map(lambda chunk: visit(rows.block(*ends) for ends in chunk), chunks)
 
-    def penalty(self, weights: Array) -> float:
-        return 0.5 * float(weights @ (self.decay * weights))
+    def push(self, weights: Array, batch: Block | None = None) -> Push:
+        """The repulsion among a batch or all rows. Its sort needs a pass of its own."""
+        if self.repulsion is None:
+            return _NO_PUSH
+        return self.repulsion.push(weights, [batch] if batch else list(self.rows.blocks()))
 
-    def _add_block(self, block: Block, weights: Array, gradient: Array) -> float:
-        plan, gain = self.network.plan, float(self.network.gain)
+    def penalty(self, weights: Array) -> float:
+        return 0.5 * float(weights @ (self.decay * weights)) + self.push(weights).value
+
+    def _add_block(self, block: Block, weights: Array, push: Push, gradient: Array) -> float:
+        plan, gain, slopes = self.network.plan, float(self.network.gain), push.slopes
+        if len(slopes):
+            slopes = np.ascontiguousarray(slopes[:, block.start : block.start + len(block)])
         data = block.inputs, block.targets, block.weights
-        return add_loss(plan, gain, weights, self.loss, *data, *_NO_PUSHES, gradient)
+        return add_loss(plan, gain, weights, self.loss, *data, push.units, slopes, gradient)
 
     def _mean(self, weights: Array, value: float, gradient: Array, n: int) -> tuple[float, Array]:
         pull = self.decay * weights
@@ -94,24 +104,29 @@ class Objective:
         """The value without its penalties."""
 
         def visit(blocks: Iterator[Block]) -> float:
-            return sum(self._add_block(block, weights, _NO_GRADIENT) for block in blocks)
+            return sum(self._add_block(block, weights, _NO_PUSH, _NO_GRADIENT) for block in blocks)
 
         return sum(self.sweep(visit, self.rows, self.row_cost, self._block_rows)) / len(self.rows)
 
     def value_and_gradient(self, weights: Array) -> tuple[float, Array]:
+        push, n = self.push(weights), len(self.rows)
+
         def visit(blocks: Iterator[Block]) -> tuple[float, Array]:
             gradient = np.zeros(len(weights))
-            return sum([self._add_block(block, weights, gradient) for block in blocks]), gradient
+            return sum(
+                [self._add_block(each, weights, push, gradient) for each in blocks]
+            ), gradient
 
         (value, gradient), *others = self.sweep(visit, self.rows, self.row_cost, self._block_rows)
         for other in others:
             value, gradient = value + other[0], gradient + other[1]
-        return self._mean(weights, value, gradient, len(self.rows))
+        return self._mean(weights, value + n * push.value, gradient, n)
 
     def batches(self, size: int, rng: np.random.Generator) -> Iterator[Block]:
         return self.rows.batches(size, rng)
 
     def on_batch(self, weights: Array, batch: Block) -> tuple[float, Array]:
         """A mini-batch's estimate of the value and gradient."""
-        gradient = np.zeros(len(weights))
-        return self._mean(weights, self._add_block(batch, weights, gradient), gradient, len(batch))
+        gradient, push, n = np.zeros(len(weights)), self.push(weights, batch), len(batch)
+        value = self._add_block(batch, weights, push, gradient)
+        return self._mean(weights, value + n * push.value, gradient, n)

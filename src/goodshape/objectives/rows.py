@@ -1,7 +1,7 @@
 """The rows that a network learns from, as transformed, feature-major blocks."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -26,6 +26,7 @@ class Block:
     inputs: Array  # (inputs, rows)
     targets: Array  # (targets, rows)
     weights: Array  # (1, rows), or (targets, rows) when some targets are missing; mean about 1
+    start: int = 0  # its place among the rows that a pass covers
 
     def __len__(self) -> int:
         return int(self.inputs.shape[1])
@@ -74,7 +75,7 @@ class Rows:
         stop = min(stop, len(self))
         block = self._kept.get((start, stop))
         if block is None:
-            block = self.read(self._numbers_at(np.arange(start, stop)))
+            block = replace(self.read(self._numbers_at(np.arange(start, stop))), start=start)
             if self._room > 0:
                 self._room -= block.inputs.nbytes + block.targets.nbytes + block.weights.nbytes
                 self._kept[start, stop] = block

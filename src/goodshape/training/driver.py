@@ -56,6 +56,7 @@ class Driver:
         self._history: list[tuple[int, float, float, float]] = []
         self._falls: list[float] = []
         self._first = self.objective.mean_loss(start) + self.objective.penalty(start)
+        self._repulsion = self.objective.repulsion
         self._latest = self._lowest = self._best_validated = start
         self._value = self._lowest_value = self._first
         self._best_validation, self._best_iteration = math.inf, 0
@@ -113,5 +114,7 @@ class Driver:
             raise _Stop(StopReason.MAX_ITER)
 
         retuned = self.retune(step, iteration) if self.retune else None
+        if self.objective.repulsion is not self._repulsion:  # earlier weights had another aim
+            self._repulsion, self._best_validation = self.objective.repulsion, math.inf
         self._value = step.value if retuned is None else retuned
         return retuned is not None

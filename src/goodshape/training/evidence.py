@@ -53,7 +53,8 @@ def weight_groups(network: Network) -> tuple[Array, Array]:
     The weights from each input are a group, which measures its relevance. Each later layer's
     weights are one, and so are each layer's biases.
     """
-    groups, layers = np.empty(network.n_weights, np.intp), []
+    groups = np.empty(network.n_weights, np.intp)
+    layers: list[int] = []
     for layer, matrix in enumerate(network.layers(groups)):
         before = network.sizes[layer]
         matrix[:, :before] = len(layers) + (np.arange(before) if layer == 0 else 0)
@@ -77,8 +78,14 @@ class Evidence:
     """Keeps an objective's decay and emphasis at the evidence's fixed point as training goes."""
 
     def __init__(
-        self, objective: LeastSquares, temper: Temper, amount: float, least_noise: Array
+        self,
+        objective: LeastSquares,
+        temper: Temper,
+        amount: float,
+        least_noise: Array,
+        one_noise: bool,
     ) -> None:
+        self._one_noise = one_noise
         self._objective, self._temper, self._amount = objective, temper, amount
         self._groups, self._layers = weight_groups(objective.network)
         self._has_noise = isinstance(objective.loss, SquaredError)
@@ -118,6 +125,7 @@ class Evidence:
         if self._has_noise:
             objective = self._objective
             errors = squared_errors(objective.network, weights, objective.curvature_rows)
+            errors = np.full(len(errors), errors.mean()) if self._one_noise else errors
             spare = max(0.0, len(objective.rows) - self.determined / len(errors))
             # One imagined exact row lets a handful of rows, such as XOR's, be fitted.
             noise = errors * len(objective.rows) / (spare + 1.0)

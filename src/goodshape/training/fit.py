@@ -1,17 +1,18 @@
 """From a dataset to a fitted model."""
 
-import math
-import time
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain, repeat
 
 import numpy as np
 
 from goodshape.arrays import Array
 from goodshape.model.model import Model, Record
-from goodshape.network.workers import count_threads, serial_blas
+from goodshape.network.workers import serial_blas
 from goodshape.solvers.protocol import StopReason
 from goodshape.training.calibration import calibrate
 from goodshape.training.dataset import Dataset
+from goodshape.training.evidence import Temper
 from goodshape.training.lesson import Course, Lesson
 from goodshape.training.member import Job, Member
 from goodshape.training.pilot import Character, Pilot
@@ -98,61 +99,59 @@ def _assemble(
     return replace(model, record=record)
 
 
+def train_model(
+    dataset: Dataset,
+    lesson: Lesson,
+    plan: Plan,
+    settings: Settings,
+    team: Team,
+    tempers: list[Temper],
+    starts: Sequence[Array],
+) -> Model:
+    """Train each member `n_restarts` times, the first ones from `starts`, and keep its best."""
+    # Spawned up front, so that a member's seed does not depend on what ran before it.
+    count, has_bars = len(tempers), not (lesson.classifies or lesson.reconstructs)
+    seeds = np.random.SeedSequence(settings.random_state).spawn(count * settings.n_restarts)
+    jobs = [
+        Job(lesson, plan, settings, i % count, seed, tempers[i % count], start, None, has_bars)
+        for i, (seed, start) in enumerate(zip(seeds, chain(starts, repeat(None)), strict=False))
+    ]
+    trained = team.train(jobs, share=0.9)
+    members = [
+        min(tries, key=lambda member: member.cost)
+        for index in range(count)
+        if (tries := [member for member in trained[index::count] if member])
+    ]
+    best = min(members, key=lambda member: member.cost).run
+    reasons = {member.run.stop_reason for member in members}
+    reason = StopReason.DIVERGED if StopReason.DIVERGED in reasons else best.stop_reason
+    if not all(trained) or reasons & {StopReason.MAX_TIME, StopReason.INTERRUPTED}:
+        reason = StopReason.INTERRUPTED if team.watch.interrupted else StopReason.MAX_TIME
+    record = Record(plan.solver, reason, best.history, _notes(dataset, lesson), settings.to_plain())
+    return _assemble(dataset, lesson, plan, members, record)
+
+
 def fit_model(
     dataset: Dataset, settings: Settings, watch: Watch | None = None, previous: Model | None = None
 ) -> Model:
     """Train a model, from `previous` and with its transforms if one is given."""
-    began, allowance = time.time(), settings.max_time or math.inf
-    team = Team(
-        watch or Watch(), settings.n_jobs, count_threads(settings.n_jobs), began + allowance
-    )
-    # Spawned up front, so that a member's seed does not depend on what ran before it.
-    seeds = np.random.SeedSequence(settings.random_state)
-    pilot_seed = np.random.SeedSequence(seeds.entropy, spawn_key=(2**31,))
-    pilot = Pilot(settings, replace(team, deadline=began + _PILOT_TIME * allowance), pilot_seed)
-
+    team = Team.of(settings, watch)
+    pilot_seed = np.random.SeedSequence(settings.random_state, spawn_key=(2**31,))
+    pilot = Pilot(settings, team.with_share_of_time(_PILOT_TIME), pilot_seed)
     with serial_blas:
-        course, character, chosen, starts = Course(dataset), Character(), settings, []
+        course, chosen, network, starts = Course(dataset), settings, None, []
         if previous:
-            chosen, starts = _continued(previous, dataset, settings), list(previous.members)
-        lesson = (
-            course.lesson(previous.inputs, previous.outputs)
-            if previous
-            else pilot.choose_lesson(course)
-        )
-        network = previous.network if previous else None
-        plan = make_plan(lesson, chosen, False, network)
-        if plan.alpha is None:
-            is_linear = len(plan.network.sizes) == 2
-            character = (
-                Character(precise=True)
-                if is_linear
-                else pilot.choose_character(lesson, plan.n_members)
+            chosen, network = _continued(previous, dataset, settings), previous.network
+            lesson, starts = (
+                course.lesson(previous.inputs, previous.outputs),
+                list(previous.members),
             )
+        else:
+            lesson = pilot.choose_lesson(course)
+        plan, character = make_plan(lesson, chosen, False, network), Character(precise=True)
+        if plan.alpha is None and len(plan.network.sizes) > 2:
+            character = pilot.choose_character(lesson, plan.n_members)
             plan = make_plan(lesson, chosen, character.precise, network)
-
-        firsts = [
-            Job(lesson, plan, settings, index, seeds, temper, wants_posterior=not lesson.classifies)
-            for index, temper in enumerate(character.tempers(plan.n_members))
-        ]
-        jobs = [
-            replace(job, seed=seeds.spawn(1)[0], start=starts[i] if i < len(starts) else None)
-            for i, job in enumerate(firsts * settings.n_restarts)
-        ]
-        trained = team.train(jobs, share=0.9)
-        members = [
-            min(tries, key=lambda member: member.cost)
-            for index in range(plan.n_members)
-            if (tries := [member for member in trained[index :: plan.n_members] if member])
-        ]
-        best = min(members, key=lambda member: member.cost).run
-        reasons = {member.run.stop_reason for member in members}
-        reason = StopReason.DIVERGED if StopReason.DIVERGED in reasons else best.stop_reason
-        if team.must_stop and (
-            None in trained or reasons & {StopReason.MAX_TIME, StopReason.INTERRUPTED}
-        ):
-            reason = StopReason.INTERRUPTED if team.watch.interrupted else StopReason.MAX_TIME
-        record = Record(
-            plan.solver, reason, best.history, _notes(dataset, lesson), settings.to_plain()
+        return train_model(
+            dataset, lesson, plan, settings, team, character.tempers(plan.n_members), starts
         )
-        return _assemble(dataset, lesson, plan, members, record)

@@ -48,6 +48,8 @@ class Lesson:
     amount_per_row: float  # independent observations, as the evidence counts them
     scatter: Array  # each output's variance among replicates, which merging took out
     replicates: float  # different rows for each set of inputs
+    reconstructs: bool = False  # an autoencoder's, whose outputs share one scale and one noise
+    unexplained: float = 1.0  # the share of the loss that its start leaves
 
     @property
     def classifies(self) -> bool:

@@ -1,5 +1,6 @@
 """Training one network from one start."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -9,6 +10,7 @@ from goodshape.arrays import Array
 from goodshape.network.workers import workers
 from goodshape.objectives.least_squares import LeastSquares
 from goodshape.objectives.objective import Objective
+from goodshape.objectives.repulsion import Repulsion
 from goodshape.objectives.rows import Rows
 from goodshape.solvers.adam import adam
 from goodshape.solvers.backpropagation import backpropagation
@@ -69,23 +71,48 @@ class Job:
         }
         return solvers[plan.solver]
 
-    def _evidence(self, objective: LeastSquares, driver: Driver) -> Evidence:
-        lesson, every = self.lesson, self.plan.retune_every
-        amount = lesson.amount_per_row * len(objective.rows)
-        evidence = Evidence(objective, self.temper, amount, lesson.scatter / lesson.replicates)
-
-        def retune(step: Step, iteration: int) -> float | None:
-            if iteration % every:
-                return None
-            curvature = step.curvature or objective.linearise(step.weights)
-            evidence.update(step.weights, curvature.determined())
-            return objective.mean_loss(step.weights) + objective.penalty(step.weights)
-
-        driver.retune = retune
+    def _evidence(self, objective: LeastSquares) -> Evidence:
+        lesson = self.lesson
+        amount, least_noise = (
+            lesson.amount_per_row * len(objective.rows),
+            lesson.scatter / lesson.replicates,
+        )
+        evidence = Evidence(objective, self.temper, amount, least_noise, lesson.reconstructs)
         if self.start is not None:  # find the precisions that go with these weights
             for _ in range(4):
                 evidence.update(self.start, objective.linearise(self.start).determined(), 1e6)
         return evidence
+
+    def _retuner(
+        self, objective: LeastSquares, evidence: Evidence | None
+    ) -> Callable[[Step, int], float | None]:
+        """Set the objective's repulsion, and return what changes the objective between steps."""
+        plan, settings, waiting = self.plan, self.settings, None
+        if settings.repulsion:
+            repulsion = Repulsion.on(
+                plan.network, settings.repulsion_layers, settings.repulsion_kind
+            )
+            if isinstance(settings.repulsion, str):
+                waiting = repulsion
+            else:
+                objective.repulsion = replace(repulsion, strength=float(settings.repulsion))
+        warm_up = max(1, min(plan.max_iter // 10, plan.patience // 2))
+
+        def retune(step: Step, iteration: int) -> float | None:
+            weights, is_due = step.weights, iteration % plan.retune_every == 0
+            if evidence and is_due:
+                evidence.update(
+                    weights, (step.curvature or objective.linearise(weights)).determined()
+                )
+            if waiting and iteration == warm_up:
+                objective.repulsion = waiting.balanced(
+                    objective.mean_loss(weights), weights, objective.rows
+                )
+            elif not (evidence and is_due):
+                return None
+            return objective.mean_loss(weights) + objective.penalty(weights)
+
+        return retune
 
     def train(self, watch: Watch, share: float, deadline: float, threads: int) -> Member:
         lesson, plan, network = self.lesson, self.plan, self.plan.network
@@ -102,14 +129,16 @@ class Job:
             objective = LeastSquares(network, lesson.rows, lesson.loss, decay, pool)
             validation = watched and Objective(network, watched, lesson.loss, workers=pool)
             limits = Limits(plan.max_iter, plan.tol, plan.patience, deadline)
-            driver = Driver(objective, limits, watch, share, validation or None)
-            solver, evidence = self._solver(objective, rng), None
-            if plan.alpha is None:
-                evidence = self._evidence(objective, driver)
-            elif plan.solver == "lm" and len(network.sizes) > 2 and not validation:
+            objective.unexplained = lesson.unexplained
+            evidence = self._evidence(objective) if plan.alpha is None else None
+            solver, retune = self._solver(objective, rng), self._retuner(objective, evidence)
+            is_fixed = not (evidence or validation or self.settings.repulsion)
+            if plan.solver == "lm" and len(network.sizes) > 2 and is_fixed:
                 solver = partial(escaping, solver, network, rng)
-                driver.limits = replace(limits, patience=_ESCAPE_PATIENCE)
-            run = driver.run(solver, start)
+                limits = replace(limits, patience=_ESCAPE_PATIENCE)
+            run = Driver(objective, limits, watch, share, validation or None, retune).run(
+                solver, start
+            )
 
             loss = (validation or Objective(network, lesson.rows, lesson.loss)).mean_loss(
                 run.weights

@@ -88,7 +88,13 @@ class Pilot:
         n_fits = _N_FOLDS if n_rows < 150 else 2 if n_rows < 500 or lesson.clusters else 1
         is_precise = trial.temper is PRECISE
         quick = replace(
-            settings, solver="auto", alpha="bayes", n_members=1, early_stopping=False, tol=None
+            settings,
+            repulsion=0.0,
+            solver="auto",
+            alpha="bayes",
+            n_members=1,
+            early_stopping=False,
+            tol=None,
         )
         jobs, held_out = [], []
         for fold in range(n_fits):
@@ -186,4 +192,8 @@ class Pilot:
         is_precise = precise.loss() < _PRECISE_GAIN ** (4 if precise.overfits else 1) * min(losses)
         # A row's class says far less than its number, so a few rows can agree by luck.
         is_precise &= not lesson.classifies or len(lesson.rows) >= _LEAST_PRECISE_CLASSES
-        return Character(is_precise, float(shares[np.argmin(losses)]), tempers[3 + choice])
+        return Character(
+            is_precise and not self._settings.repulsion,
+            float(shares[np.argmin(losses)]),
+            tempers[3 + choice],
+        )

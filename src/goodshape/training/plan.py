@@ -51,9 +51,8 @@ def _network(lesson: Lesson, settings: Settings, precise: bool) -> Network:
     gain = _chosen(settings.augmentation, 0.0)
     activation = settings.activation
     if activation == "auto":
-        activation = (
-            "tanh" if gain else "silu" if precise else "relu" if lesson.classifies else "tanh"
-        )
+        best = "silu" if precise else "relu" if lesson.classifies else "tanh"
+        activation = "tanh" if gain or settings.repulsion else best
 
     def build(widths: tuple[int, ...]) -> Network:
         sizes = (lesson.inputs.n_features, *widths, lesson.outputs.n_features)

@@ -1,7 +1,7 @@
 """What a user may choose about a fit, and the checks on it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from goodshape.network.architecture import ACTIVATIONS
+from goodshape.objectives.repulsion import KINDS, Layers
 
 SOLVERS = ("lm", "cg", "lbfgs", "adam", "sgd")
 
@@ -37,6 +38,14 @@ def _are_widths(value: Any) -> bool:
     return _is_count(value) or (np.iterable(value) and all(map(_is_count, value)))
 
 
+def _plain(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {str(key): _plain(each) for key, each in value.items()}
+    if np.iterable(value) and not isinstance(value, str):
+        return [_plain(each) for each in value]
+    return value.item() if isinstance(value, np.generic) else value
+
+
 _COUNT = (_is_count, "a whole number above 0")
 _SIZE = (_is_size, "a number from 0 up")
 _COLUMNS = (lambda v: _is_flag(v) or np.iterable(v), "True, False or a list of columns")
@@ -54,6 +63,13 @@ _RULES: dict[str, tuple[tuple[str | None, ...], Any, str]] = {
     "max_weights": ((None,), *_COUNT),
     "log_inputs": (("auto",), *_COLUMNS),
     "log_targets": (("auto",), *_COLUMNS),
+    "repulsion": (("auto",), *_SIZE),
+    "repulsion_kind": (KINDS, None, ""),
+    "repulsion_layers": (
+        (None,),
+        lambda v: isinstance(v, Integral) or np.iterable(v),
+        "hidden layers",
+    ),
     "max_iter": ((None,), *_COUNT),
     "max_time": ((None,), *_POSITIVE),
     "tol": ((None,), *_SIZE),
@@ -80,6 +96,9 @@ class Settings:
     max_weights: int | None = None
     log_inputs: Sequence[str | int] | bool | str = "auto"
     log_targets: Sequence[str | int] | bool | str = "auto"
+    repulsion: float | str = 0.0
+    repulsion_kind: str = "pairwise"
+    repulsion_layers: Layers = None
     max_iter: int | None = None
     max_time: float | None = None
     tol: float | None = None
@@ -109,4 +128,4 @@ class Settings:
     def to_plain(self) -> dict[str, Any]:
         """The settings that shape the model, as JSON can hold them."""
         names = (each.name for each in fields(self) if each.name != "n_jobs")
-        return {name: np.asarray(getattr(self, name), object).tolist() for name in names}
+        return {name: _plain(getattr(self, name)) for name in names}

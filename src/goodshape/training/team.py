@@ -3,9 +3,11 @@
 import math
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from goodshape.network.workers import count_threads
 from goodshape.training.member import Job, Member
+from goodshape.training.settings import Settings
 from goodshape.training.watch import Watch
 
 
@@ -15,6 +17,14 @@ class Team:
     n_jobs: int | None
     threads: int
     deadline: float = math.inf
+
+    @classmethod
+    def of(cls, settings: Settings, watch: Watch | None) -> "Team":
+        deadline = time.time() + (settings.max_time or math.inf)
+        return cls(watch or Watch(), settings.n_jobs, count_threads(settings.n_jobs), deadline)
+
+    def with_share_of_time(self, share: float) -> "Team":
+        return replace(self, deadline=time.time() + share * (self.deadline - time.time()))
 
     @property
     def must_stop(self) -> bool:
@@ -26,7 +36,7 @@ class Team:
         if self.must_stop and not needed:
             return None
         # Each round takes its part of the time that is left, or the last would get none.
-        deadline = time.time() + (self.deadline - time.time()) / rounds_left
+        deadline = self.with_share_of_time(1 / rounds_left).deadline
         return job.train(self.watch, share, deadline, threads)
 
     def train(self, jobs: Sequence[Job], share: float = 1.0) -> list[Member | None]:

@@ -1,0 +1,48 @@
+"""`goodshape diagnose`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from goodshape.cli.common import Json, Missing, Page, print_json, read_for_model, say
+from goodshape.files import check_output
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from goodshape.diagnosis.report import Report
+    from goodshape.model.model import Model
+
+
+def diagnose_table(model: "Model", frame: "pd.DataFrame") -> "Report":
+    from goodshape.diagnosis import report
+    from goodshape.model.table import find_columns
+
+    names = model.outputs.names if model.labels is None else [model.label_name]
+    return report.diagnose(model, frame, frame.iloc[:, find_columns(names, frame.columns)])
+
+
+def diagnose(
+    model: Annotated[Path, typer.Argument(help="A saved model.")],
+    table: Annotated[Path, typer.Argument(help="Rows with the model's inputs and targets.")],
+    report: Page = None,
+    missing: Missing = None,
+    as_json: Json = False,
+) -> None:
+    """Say why a model trains badly, and what mends it."""
+    if report:
+        check_output(report, [model, table])
+
+    from goodshape.model.file import load_model
+
+    fitted = load_model(model)
+    result = diagnose_table(fitted, read_for_model(table, fitted, missing))
+    if as_json:
+        print_json({"findings": [asdict(each) for each in result.findings], "facts": result.facts})
+    else:
+        print(result)
+    if report:
+        result.to_html(report)
+        say(f"Wrote {report}")

@@ -1,0 +1,1 @@
+"""Why a network trains badly: its units, its curvature, and findings in plain words."""

@@ -1,0 +1,216 @@
+"""Any supported model and its data, in the one form that diagnosis works on."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from goodshape.arrays import Array
+from goodshape.model.model import Model, linked
+from goodshape.model.table import Table, find_columns, is_frame, label, to_table, to_table_like
+from goodshape.network.architecture import Network
+from goodshape.network.trace import outputs_of
+from goodshape.objectives.losses import CrossEntropy, CurvedLoss, SquaredError
+from goodshape.objectives.rows import Rows, spread_positions
+from goodshape.training.dataset import Dataset, class_targets, make_dataset, numeric_targets
+
+MOST_ROWS = 5000
+_TORCH_ACTIVATIONS = {"Tanh": "tanh", "Sigmoid": "logistic", "SiLU": "silu", "ReLU": "relu"}
+_TORCH_NEUTRAL = ("Identity", "Dropout", "Flatten")
+
+
+@dataclass(frozen=True)
+class Subject:
+    network: Network
+    weights: Array  # of the model's leading member
+    free: Array  # False for a weight that the original does not have, and that is held at 0
+    data: Dataset  # the sampled rows, in the user's units
+    rows: Rows  # the same, in the network's
+    origin: str  # "goodshape", "scikit-learn" or "torch"
+    solver: str = ""
+    losses: Array = field(default_factory=lambda: np.empty(0))  # the learning curve
+    ran_out: bool = False  # of iterations or time
+    model: Model | None = None
+
+    @property
+    def classifies(self) -> bool:
+        return self.data.labels is not None
+
+    @property
+    def loss(self) -> CurvedLoss:
+        n_outputs = self.network.sizes[-1]
+        return CrossEntropy(n_outputs) if self.classifies else SquaredError(np.ones(n_outputs))
+
+    @property
+    def is_bayesian(self) -> bool:
+        return self.model is not None and not np.isnan(self.model.record.determined)
+
+    def outputs(self) -> Array:
+        """The whole model's (outputs, rows) in the network's units; probabilities for classes."""
+        inputs = self.rows.whole().inputs
+        if self.model:
+            return self.model.average(inputs)
+        return linked(outputs_of(self.network, self.weights, inputs), self.classifies)
+
+
+def _targets(y: Any, labels: Array | None) -> Table:
+    if labels is None:
+        return numeric_targets(y)
+    import pandas as pd
+
+    cells, known = np.asarray(y).ravel(), {label(name): i for i, name in enumerate(labels)}
+    positions, values = pd.factorize(cells)
+    if unknown := {label(value) for value in values} - set(known):
+        raise ValueError(f"The class {unknown.pop()!r} is not one that the model knows.")
+    return class_targets(np.array([*(known[label(v)] for v in values), -1])[positions], labels)
+
+
+def _sampled(inputs: Table, targets: Table, labels: Array | None, network: Network) -> Dataset:
+    if len(targets.names) != network.sizes[-1]:
+        raise ValueError(
+            f"The model has {network.sizes[-1]} outputs, but y has {len(targets.names)}."
+        )
+    data = make_dataset(inputs, targets, labels=labels, allow_gaps=True)
+    return data.take(spread_positions(len(data), MOST_ROWS))
+
+
+def _rows(inputs: Array, targets: Array, data: Dataset) -> Rows:
+    known = ~np.isnan(data.targets.values)
+    return Rows.of(inputs, np.nan_to_num(targets), None if known.all() else known)
+
+
+def _ours(model: Model, X: Any, y: Any) -> Subject:
+    inputs, record = model.table(X), model.record
+    if model.code_layer is not None:
+        targets = inputs
+    elif y is None:
+        raise ValueError("diagnose needs y, unless the model is an autoencoder.")
+    elif is_frame(y) and model.labels is None:
+        targets = to_table_like(y, model.outputs.layout)
+    else:
+        targets = _targets(y, model.labels)
+    data = _sampled(inputs, targets, model.labels, model.network)
+    rows = _rows(
+        model.inputs.encode(data.inputs.values).T, model.outputs.encode(data.targets.values).T, data
+    )
+    weights, ran_out = (
+        model.members[model.shares.argmax()],
+        record.stop_reason in ("max_iter", "max_time"),
+    )
+    free = np.ones(len(weights), bool)
+    return Subject(
+        model.network,
+        weights,
+        free,
+        data,
+        rows,
+        "goodshape",
+        record.solver,
+        record.history["loss"],
+        ran_out,
+        model,
+    )
+
+
+def _foreign(
+    layers: list[Array], activations: list[str], X: Any, y: Any, labels: Array | None, **facts: Any
+) -> Subject:
+    """`layers` are matrices with the bias last, and NaN where the original has no weight."""
+    if labels is not None and len(layers[-1]) == 1:  # a logistic output is a softmax against 0
+        layers[-1] = np.vstack([np.full_like(layers[-1], np.nan), layers[-1]])
+    network = Network((layers[0].shape[1] - 1, *map(len, layers)), tuple(activations))
+    weights = np.concatenate([matrix.ravel() for matrix in layers], dtype=np.float64)
+    inputs = to_table(X)
+    if len(inputs.names) != network.sizes[0] or inputs.text_names:
+        raise ValueError(
+            f"The model takes {network.sizes[0]} columns of numbers, and X is not that."
+        )
+    inputs.refuse(np.isnan(inputs.values), "an empty cell (NaN)")
+    data = _sampled(inputs, inputs if y is None else _targets(y, labels), labels, network)
+    rows = _rows(data.inputs.values, data.targets.values, data)
+    return Subject(network, np.nan_to_num(weights), ~np.isnan(weights), data, rows, **facts)
+
+
+def _finite(values: Array) -> Array:
+    if not np.isfinite(values).all():
+        raise ValueError(
+            "The model has NaN or infinite weights: its training diverged; lower the learning rate."
+        )
+    return values
+
+
+def _scikit_learn(mlp: Any, X: Any, y: Any) -> Subject:
+    if mlp.out_activation_ == "exp" or (mlp.out_activation_ == "logistic" and mlp.n_outputs_ > 1):
+        raise ValueError(
+            "diagnose does not take an MLP with a Poisson loss or several labels to a row."
+        )
+    layers = [
+        _finite(np.column_stack([w.T, b])) for w, b in zip(mlp.coefs_, mlp.intercepts_, strict=True)
+    ]
+    if is_frame(X) and hasattr(mlp, "feature_names_in_"):
+        names = tuple(mlp.feature_names_in_)
+        X = X.iloc[:, find_columns(names, X.columns)]
+    return _foreign(
+        layers,
+        [mlp.activation] * (len(layers) - 1) + ["identity"],
+        X,
+        y,
+        getattr(mlp, "classes_", None),
+        origin="scikit-learn",
+        solver=mlp.solver,
+        losses=np.array(getattr(mlp, "loss_curve_", None) or [mlp.loss_]),
+        ran_out=mlp.n_iter_ >= mlp.max_iter,
+    )
+
+
+def _torch(sequence: Any, X: Any, y: Any) -> Subject:
+    def plain(values: Any) -> Any:
+        return values.detach().cpu().double().numpy() if hasattr(values, "detach") else values
+
+    layers, activations, has_softmax = [], [], False
+    for place, module in enumerate(sequence):
+        name = type(module).__name__
+        if name == "Linear":
+            bias = (
+                np.full(module.out_features, np.nan)
+                if module.bias is None
+                else _finite(plain(module.bias))
+            )
+            layers.append(np.column_stack([_finite(plain(module.weight)), bias]))
+            activations.append("identity")
+        elif name in _TORCH_ACTIVATIONS and activations[-1:] == ["identity"]:
+            activations[-1] = _TORCH_ACTIVATIONS[name]
+        elif name in ("Softmax", "LogSoftmax") and place == len(sequence) - 1:
+            has_softmax = True
+        elif name not in _TORCH_NEUTRAL:
+            known = ", ".join(_TORCH_ACTIVATIONS)
+            raise ValueError(
+                f"diagnose takes Linear layers, each followed by one of {known}; not {name}."
+            )
+    if not layers:
+        raise ValueError("The Sequential has no Linear layer.")
+    y, n_outputs = plain(y), len(layers[-1])
+    classifies = has_softmax or (y is not None and np.ndim(y) == 1 and n_outputs > 1)
+    return _foreign(
+        layers,
+        activations,
+        plain(X),
+        y,
+        np.arange(n_outputs) if classifies else None,
+        origin="torch",
+    )
+
+
+def subject_of(model: Any, X: Any, y: Any) -> Subject:
+    if hasattr(model, "steps"):  # a pipeline that ends in the network
+        return subject_of(model[-1], model[:-1].transform(X) if len(model) > 1 else X, y)
+    if isinstance(inner := getattr(model, "model_", model), Model):
+        return _ours(inner, X, y)
+    if hasattr(model, "coefs_"):
+        return _scikit_learn(model, X, y)
+    if any(kind.__name__ == "Sequential" for kind in type(model).__mro__):
+        return _torch(model, X, y)
+    raise ValueError(
+        "diagnose takes a fitted goodshape model, a fitted scikit-learn MLP or a torch Sequential, "
+        f"and this {type(model).__name__} is none of them, or is not fitted."
+    )

@@ -1,0 +1,87 @@
+"""Networks that squeeze their inputs through a few units and rebuild them."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+
+from goodshape.arrays import Array
+from goodshape.estimators.base import NetworkEstimator
+from goodshape.model.codes import from_codes, to_codes
+from goodshape.model.model import Model
+from goodshape.model.table import to_table
+from goodshape.objectives.repulsion import Layers
+from goodshape.training.autoencoding import fit_autoencoder
+from goodshape.training.dataset import Dataset, make_dataset
+from goodshape.training.settings import Settings
+from goodshape.training.watch import Watch
+
+
+class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NetworkEstimator):
+    """A nonlinear PCA with `n_components` codes in [0, 1].
+
+    Like PCA, it minimises the squared error in the columns' own units. `hidden_layer_sizes` are
+    the encoder's layers, which the decoder mirrors. docs/reference.md describes the rest.
+    """
+
+    n_components: int
+
+    def __init__(
+        self,
+        n_components: int = 2,
+        hidden_layer_sizes: Sequence[int] | int | str = "auto",
+        activation: str = "auto",
+        *,
+        augmentation: float | str = "auto",
+        solver: str = "auto",
+        alpha: float | str = "bayes",
+        n_restarts: int = 1,
+        repulsion: float | str = 0.0,
+        repulsion_kind: str = "pairwise",
+        repulsion_layers: Layers = None,
+        max_iter: int | None = None,
+        max_time: float | None = None,
+        tol: float | None = None,
+        early_stopping: bool | str = "auto",
+        validation_fraction: float = 0.1,
+        warm_start: bool = False,
+        batch_size: int | str = "auto",
+        learning_rate_init: float | str = "auto",
+        momentum: float = 0.9,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self._keep(locals())
+
+    def _train(self, dataset: Dataset, settings: Settings, watch: Watch) -> Model:
+        return fit_autoencoder(dataset, settings, self.n_components, watch, self._previous)
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Learn to rebuild `X`. `y` is ignored."""
+        table = self._inputs(X) if self._previous else to_table(X)
+        if table.text_names:
+            raise ValueError(
+                f"An autoencoder takes only numbers, but {table.text_names[0]!r} is text."
+            )
+        return self._fit(make_dataset(table, table, sample_weight, groups, allow_gaps=True))
+
+    @property
+    def _n_features_out(self) -> int:
+        return self._model.network.sizes[1 + (self._model.code_layer or 0)]
+
+    def transform(self, X: Any) -> Array:
+        """The codes, as (rows, n_components)."""
+        return to_codes(self._model, self._table(X), self.n_jobs)
+
+    def inverse_transform(self, X: Any) -> Array:
+        """The rows that these codes stand for."""
+        return from_codes(self._model, X)
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """The share of the variance of `X` that its reconstruction explains."""
+        table = self._table(X)
+        errors = self._model.predict(table, self.n_jobs) - table.values
+        spread = np.nanmean((table.values - np.nanmean(table.values, axis=0)) ** 2)
+        return float(1 - np.nanmean(errors**2) / (spread or 1.0))
