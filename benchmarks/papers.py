@@ -46,7 +46,7 @@ def error(model, X):
 def autoencoders(n_seeds=10):
     digits = np.random.default_rng(0).permutation(load_digits().data)
     cases = {
-        "cells": (cells("train", 20_000), cells("test", 50_000), 3),
+        "cells": (cells("train", 60_000), cells("test", 200_000), 3),
         "digits": (digits[:1350], digits[1350:], 25),
     }
     for name, (train, test, least) in cases.items():
@@ -111,6 +111,8 @@ def speed():
     a, b = paired(ours, theirs)
     verdict("A CG iteration on the arm: times SciPy", b / theirs().nit / (a / ours()[1]), least=4)
 
+
+def hessians():
     for sizes in ((8, 50, 1), (10, 18, 15, 1)):
         network = Network.uniform(sizes, "tanh")
         weights, X, y = (
@@ -124,13 +126,13 @@ def speed():
             return (
                 (torch.func.functional_call(module, parameters, torch.tensor(X)) - torch.tensor(y))
                 ** 2
-            ).mean()  # noqa: B023
+            ).mean()
 
         a = seconds(lambda: hessian(network, weights, Rows.of(X, y), SquaredError(np.ones(1))))  # noqa: B023
         b = seconds(
             lambda: torch.func.hessian(loss)({n: p.detach() for n, p in module.named_parameters()}),
             1,
-        )  # noqa: B023
+        )
         verdict(f"Exact Hessian of {sizes}: times torch.func.hessian", b / a, least=20)
 
 
@@ -154,9 +156,10 @@ if __name__ == "__main__":
     for section in sys.argv[1:] or (
         "sorting",
         "speed",
+        "hessians",
         "autoencoders",
         "default_settings",
         "findings",
     ):
-        with threadpool_limits(1 if section in ("sorting", "speed") else None):
+        with threadpool_limits(1 if section in ("sorting", "speed", "hessians") else None):
             globals()[section]()

@@ -1,13 +1,14 @@
 """The function of a network's weights that solvers minimise, and its gradient."""
 
 from collections.abc import Callable, Iterator
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import TypeVar
 
 import numpy as np
 
 from goodshape.arrays import Array
 from goodshape.network.architecture import Network
+from goodshape.network.compiler import summing_kernel
 from goodshape.network.kernels import add_loss
 from goodshape.network.workers import Workers
 from goodshape.objectives.losses import Loss
@@ -24,6 +25,16 @@ _BLOCK_VALUES = 1 << 18
 
 _NO_GRADIENT = np.empty(0)
 _NO_PUSH = Push(0.0, np.empty(0, np.int64), np.empty((0, 0)))
+
+
+@summing_kernel
+def _average(gradient: Array, n_rows: int, decay: Array, weights: Array) -> float:
+    """Turn a summed gradient into the objective's, and return the decay's term."""
+    term = 0.0
+    for i in range(len(weights)):
+        gradient[i] = gradient[i] / n_rows + decay[i] * weights[i]
+        term += decay[i] * weights[i] * weights[i]
+    return 0.5 * term
 
 
 def row_cost(network: Network) -> int:
@@ -80,6 +91,12 @@ class Objective:
         chunks = _chunks(len(rows), row_cost, block_rows, most_chunks)
         return self.workers.map(lambda chunk: visit(rows.block(*ends) for ends in chunk), chunks)
 
+    @cached_property
+    def _only_block(self) -> Block | None:
+        """All the rows, if they are so few that dividing the work would take longer than it."""
+        first, *others = _chunks(len(self.rows), self.row_cost, self._block_rows, 2)
+        return None if others or len(first) > 1 else self.rows.whole()
+
     def push(self, weights: Array, batch: Block | None = None) -> Push:
         """The repulsion among a batch or all rows. Its sort needs a pass of its own."""
         if self.repulsion is None:
@@ -97,8 +114,7 @@ class Objective:
         return add_loss(plan, gain, weights, self.loss, *data, push.units, slopes, gradient)
 
     def _mean(self, weights: Array, value: float, gradient: Array, n: int) -> tuple[float, Array]:
-        pull = self.decay * weights
-        return value / n + 0.5 * float(weights.dot(pull)), gradient / n + pull
+        return value / n + _average(gradient, n, self.decay, weights), gradient
 
     def mean_loss(self, weights: Array) -> float:
         """The value without its penalties."""
@@ -109,6 +125,8 @@ class Objective:
         return sum(self.sweep(visit, self.rows, self.row_cost, self._block_rows)) / len(self.rows)
 
     def value_and_gradient(self, weights: Array) -> tuple[float, Array]:
+        if self._only_block:
+            return self.on_batch(weights, self._only_block)
         push, n = self.push(weights), len(self.rows)
 
         def visit(blocks: Iterator[Block]) -> tuple[float, Array]:

@@ -12,7 +12,7 @@ from goodshape.arrays import Array
 from goodshape.solvers.line_search import Point, strong_wolfe
 from goodshape.solvers.protocol import Problem, Report, Step, StopReason
 
-_FLATNESS = 0.1
+_FLATNESS = 0.4
 _POWELL = 0.2
 
 

@@ -13,7 +13,7 @@ _DECREASE = 1e-4  # c₁
 _MOST_TRIALS = 30
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Point:
     length: float
     weights: Array
@@ -45,7 +45,7 @@ def strong_wolfe(
     for _ in range(_MOST_TRIALS):
         weights = origin.weights + length * direction
         value, gradient = problem.value_and_gradient(weights)
-        point = Point(length, weights, value, gradient, float(gradient @ direction))
+        point = Point(length, weights, value, gradient, float(gradient.dot(direction)))
         before = low
         if not (value <= origin.value + _DECREASE * length * origin.slope and value < low.value):
             high = point

@@ -7,6 +7,7 @@ variance before the network sees them, and training starts from PCA's solution.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Integral
 
 import numpy as np
@@ -17,8 +18,13 @@ from goodshape.model.model import Model
 from goodshape.network.architecture import Network
 from goodshape.network.trace import outputs_of
 from goodshape.network.workers import serial_blas
+from goodshape.objectives.least_squares import LeastSquares
+from goodshape.objectives.losses import SquaredError
 from goodshape.objectives.rows import Block, Rows
+from goodshape.solvers.lbfgs import lbfgs
+from goodshape.solvers.levenberg_marquardt import levenberg_marquardt
 from goodshape.training.dataset import Dataset
+from goodshape.training.driver import Driver, Limits
 from goodshape.training.evidence import PRECISE
 from goodshape.training.fit import train_model
 from goodshape.training.lesson import Course
@@ -28,19 +34,46 @@ from goodshape.training.team import Team
 from goodshape.training.watch import Watch
 
 MOST_COLUMNS = 5000
-_SAMPLE_ROWS = 10_000
+_SAMPLE_ROWS = 20_000
 _CARRIED = 0.5  # the deviation at which a unit carries a component: nearly linear
+
+_ANCHOR_WEIGHT = 0.01
+_HEAVY_TAIL, _TAILED = 12, 4  # deviations, among so many leading components
+_REACH = 2.5  # deviations
 _ADAM_STEPS = 20_000
 
 
 @dataclass(frozen=True)
 class _Whitened:
+    """Reads whitened rows. Those numbered past the data's are the anchors."""
+
     read: Callable[[Array], Block]
     matrix: Array
+    n_rows: int
+    anchors: Array  # (columns, anchors)
 
     def __call__(self, rows: Array) -> Block:
-        block = self.read(rows)
+        block, is_anchor = self.read(np.minimum(rows, self.n_rows - 1)), rows >= self.n_rows
+        if is_anchor.any():
+            anchors = self.anchors[:, rows[is_anchor] - self.n_rows]
+            block.inputs[:, is_anchor] = block.targets[:, is_anchor] = anchors
+            block.weights[:, is_anchor] = _ANCHOR_WEIGHT
         return replace(block, inputs=self.matrix @ block.inputs)
+
+
+def _anchors(values: Array, axes: Array, count: int, rng: np.random.Generator) -> Array:
+    """Gaussian rows as far out as the data's outliers, if it has such heavy tails.
+
+    A few outliers rule a squared error, and a network would learn them by heart and then do far
+    worse than PCA on the next ones. On Gaussian rows PCA is best, so these keep it near PCA there.
+    """
+    components = axes.T @ values
+    deviations, reach = components.std(axis=1), np.abs(components).max(axis=1)
+    if not (reach[:_TAILED] > _HEAVY_TAIL * deviations[:_TAILED]).any():
+        count = 0
+    sizes = np.maximum(deviations[:, None], reach[:, None] * rng.uniform(0.1, 0.8, count))
+    sizes[reach < _HEAVY_TAIL * deviations] = deviations[reach < _HEAVY_TAIL * deviations, None]
+    return np.asarray(axes @ (sizes * rng.normal(size=sizes.shape)))
 
 
 def _on_one_scale(columns: Columns) -> Columns:
@@ -55,13 +88,15 @@ def _on_one_scale(columns: Columns) -> Columns:
 def _network(n_columns: int, n_components: int, settings: Settings) -> Network:
     widths = settings.widths
     if widths is None:
-        widths = (max(2 * n_components, min(n_columns + 8, 96)),)
+        width = max(2 * n_components, min(n_columns + 8, 96))
+        # Many columns through very few codes take several steps.
+        widths = (3 * width // 2, width, width // 2) if n_columns >= 24 * n_components else (width,)
     activation = settings.activation
     gain = 0.0 if isinstance(settings.augmentation, str) else settings.augmentation
     if gain and not widths:
         raise ValueError("augmentation needs a hidden layer after the codes.")
     if activation == "auto":
-        activation = "tanh" if gain or settings.repulsion_layers is not None else "silu"
+        activation = "tanh" if gain or settings.repulsion else "silu"
     side = (activation,) * len(widths)
     sizes = (n_columns, *widths, n_components, *widths[::-1], n_columns)
     return Network(sizes, (*side, "logistic", *side, "identity"), gain)
@@ -87,12 +122,42 @@ def _start_from_pca(network: Network, sample: Block, count: int, rng: np.random.
             )
         if network.activations[layer] in ("silu", "relu"):
             carriers = np.vstack([carriers, -carriers])  # s(z) − s(−z) = z
+        else:  # a heavy tail must not saturate its carrier
+            carriers /= np.maximum(1.0, np.abs(components).max(axis=1, keepdims=True) / _REACH)
         matrix[: len(carriers)] = carriers[: len(matrix)]
         values = outputs_of(network.up_to(layer), weights, sample.inputs)
     network.layers(weights)[-1][:] = 0.0
     rest = sample.targets - outputs_of(network, weights, sample.inputs)
     network.layers(weights)[-1][:] = _readout(values, rest)
     return weights
+
+
+def _spread_out(network: Network, weights: Array, sample: Block, watch: Watch) -> Array:
+    """Teach the encoder each component's rank, and then the decoder to undo that.
+
+    From crowded codes, a repulsion spreads them along the first component and stops there.
+    """
+
+    def train(half: Network, start: Array, inputs: Array, targets: Array) -> Array:
+        loss = SquaredError(np.ones(len(targets)))
+        objective = LeastSquares(half, Rows.of(inputs.T, targets.T), loss, 1e-7 * half.connections)
+        objective.unexplained = 0.0
+        solver, limit = (levenberg_marquardt, 25) if half.n_weights < 1500 else (lbfgs, 200)
+        return (
+            Driver(objective, Limits(limit), watch, 0.0)
+            .run(partial(solver, objective), start)
+            .weights
+        )
+
+    layer = len(network.sizes) // 2 - 1
+    front, back = network.up_to(layer), network.after(layer, weights)[0]
+    codes = outputs_of(front, weights, sample.inputs)
+    # The ends of the range are left to the tails, which need room to be told apart.
+    ranks = 0.96 * (codes.argsort().argsort() + 0.5) / len(sample) + 0.04 * codes
+    front_weights = train(front, weights[: front.n_weights], sample.inputs, ranks)
+    codes = outputs_of(front, front_weights, sample.inputs)
+    fresh = back.initial_weights(np.random.default_rng(0))
+    return np.concatenate([front_weights, train(back, fresh, codes, sample.targets)])
 
 
 def _with_first_layer(network: Network, weights: Array, matrix: Array) -> Array:
@@ -129,9 +194,13 @@ def fit_autoencoder(
         # Components past the codes' number stay small, or noise would be blown up with them.
         floor = variances[:n_components][-1] + 1e-8 * variances[0] + 1e-30
         whitening = axes.T / np.sqrt(variances + floor)[:, None]
+        rng, n_rows = np.random.default_rng(settings.random_state), len(lesson.rows)
+        anchors = _anchors(sample.inputs, axes, n_rows // 8 * (not settings.repulsion), rng)
+        reader = _Whitened(lesson.rows.read, whitening, n_rows, anchors)
         lesson = replace(
             lesson,
-            rows=Rows(_Whitened(lesson.rows.read, whitening), lesson.rows.numbers),
+            rows=Rows(reader, range(n_rows + anchors.shape[1])),
+            clusters=None if anchors.size else lesson.clusters,
             reconstructs=True,
             unexplained=float(variances[n_components:].sum() / n_columns + 1e-6),
         )
@@ -142,13 +211,12 @@ def fit_autoencoder(
         if plan.solver == "adam" and settings.max_iter is None:
             epochs = max(plan.max_iter // 10, _ADAM_STEPS * plan.batch_size // len(lesson.rows))
             plan = replace(plan, max_iter=min(epochs, 1000), patience=1000)
-        rng, sample = (
-            np.random.default_rng(settings.random_state),
-            lesson.rows.sample(_SAMPLE_ROWS).whole(),
-        )
+        sample = lesson.rows.sample(_SAMPLE_ROWS).whole()
         starts = [
             _start_from_pca(network, sample, n_components, rng) for _ in range(settings.n_restarts)
         ]
+        if settings.repulsion and not previous:
+            starts = [_spread_out(network, start, sample, watch) for start in starts]
         if previous:
             starts[0] = _with_first_layer(network, previous.members[0], np.linalg.inv(whitening))
         model = train_model(dataset, lesson, plan, chosen, team, [PRECISE], starts)

@@ -12,7 +12,7 @@ _DOUBT_SHARES = np.array([0.25, 0.5, 1, 2, 4, 8, 16, 64, 256])
 _FREEDOMS = np.array([2.5, 3, 4, 6, 10, 30, 100])
 _ENOUGH_FOR_QUANTILES = 60
 # Forgetting a fold to first order leaves in place the features that it helped to shape.
-_OPTIMISM = 0.4
+_OPTIMISM = 0.5
 
 
 def _pooled(posteriors: list[Posterior], shares: Array) -> tuple[Array, Array]:
