@@ -103,7 +103,7 @@ def predict(activation):
             X[:500], y[:500]
         )
     for rows, least in ((X, 2), (X[:1], 5)):
-        a, b = paired(lambda: ours.predict(rows), lambda: peer.predict(rows), 50)  # noqa: B023
+        a, b = paired(lambda: ours.predict(rows), lambda: peer.predict(rows), 50)
         verdict(f"predict, {activation}, {len(rows)} rows: times MLPRegressor", b / a, least=least)
 
 

@@ -30,7 +30,7 @@ def sorting():
     for shape in ((4096, 16), (10**6, 2)):
         codes = RNG.random(shape)
         for kind in ("pairwise", "uniform"):
-            ours, peer = paired(lambda: repulsion(codes, kind), lambda: np.argsort(codes, axis=0))  # noqa: B023
+            ours, peer = paired(lambda: repulsion(codes, kind), lambda: np.argsort(codes, axis=0))
             verdict(f"{kind} at {shape}: time over argsort's", ours / peer, most=3)
 
 
@@ -128,7 +128,7 @@ def hessians():
                 ** 2
             ).mean()
 
-        a = seconds(lambda: hessian(network, weights, Rows.of(X, y), SquaredError(np.ones(1))))  # noqa: B023
+        a = seconds(lambda: hessian(network, weights, Rows.of(X, y), SquaredError(np.ones(1))))
         b = seconds(
             lambda: torch.func.hessian(loss)({n: p.detach() for n, p in module.named_parameters()}),
             1,

@@ -30,11 +30,11 @@ def _inputs(subject: Subject, curvature: Curvature) -> Iterator[Finding]:
     if subject.model or not inputs.deviations.any():
         return
     if (ratio := inputs.off_centre_eigenvalue / inputs.covariance_spectrum[0]) > 40:
-        message = f"The inputs are not centred: their mean adds an eigenvalue {ratio:,.0f} times the next."
+        message = f"The inputs' mean adds an eigenvalue {ratio:,.0f} times their largest other."
         yield Finding("uncentred inputs", 0.85, message, _SCALER)
     varying = inputs.deviations[inputs.deviations > 1e-9 * np.abs(inputs.means)]
     if len(varying) and (ratio := varying.max() / np.quantile(varying, 0.1, method="lower")) > 50:
-        message = f"The inputs' scales differ by a factor of {ratio:,.0f}, which the condition number squares."
+        message = f"The inputs' scales differ {ratio:,.0f}-fold, and the Hessian squares that."
         yield Finding("unequal scales", 0.85, message, _SCALER)
 
 
@@ -64,7 +64,7 @@ def _units(subject: Subject, saturation: Saturation) -> Iterator[Finding]:
     neck = saturation.bottleneck
     if neck and len(subject.rows) >= 100 and (neck.independence < 0.4 or neck.entropy < 2.5):
         fault = "lie along one curve" if neck.independence < 0.4 else "crowd together"
-        message = f"The bottleneck is underused: its codes {fault}, in {neck.cells_used:.0f} of 256 cells."
+        message = f"The bottleneck's codes {fault}, in {neck.cells_used:.0f} of 256 cells."
         yield Finding(
             "unused bottleneck", 0.75, message, 'Set repulsion="auto" with repulsion_kind="joint".'
         )
@@ -89,7 +89,7 @@ def _training(subject: Subject, curvature: Curvature) -> Iterator[Finding]:
         rest = targets.T - design @ np.linalg.lstsq(design, targets.T)[0]
         linear = (rest**2).sum() / spread * (len(design) / (len(design) - design.shape[1])) ** 2
         if error > 1.25 * linear + 0.01:
-            message = f"The network leaves {error:.0%} of the variance, and a linear model only {linear:.0%}."
+            message = f"The network leaves {error:.0%} of the variance; a line leaves {linear:.0%}."
             yield Finding(
                 "worse than linear",
                 0.9,
@@ -109,7 +109,8 @@ def _training(subject: Subject, curvature: Curvature) -> Iterator[Finding]:
             )
             remedy = "Raise max_iter or max_time."
             if subject.solver != "lm":
-                message += f" A condition number of {curvature.condition_number:.0e} or more makes {subject.solver} slow."
+                condition = f"{curvature.condition_number:.0e} or more"
+                message += f" A condition number of {condition} makes {subject.solver} slow."
                 remedy = 'Raise max_iter, or set solver="lm" in a goodshape estimator.'
             yield Finding("unfinished", 0.6, message, remedy)
     if len(losses) and not subject.is_bayesian and error > 0.03:
@@ -118,7 +119,7 @@ def _training(subject: Subject, curvature: Curvature) -> Iterator[Finding]:
         per_output = subject.origin == "scikit-learn" and not subject.classifies
         trained = losses[-1] * (len(targets) if per_output else 1) + 1e-300
         if here > 5 * trained:
-            message = f"The network overfits: its loss on these rows is {here / trained:.2g} times that in training."
+            message = f"It overfits: the loss here is {here / trained:.2g} times that in training."
             yield Finding("overfitted", 0.8, message, 'Set alpha="bayes" or early_stopping=True.')
 
 

@@ -38,7 +38,7 @@ def _pairs(left: Array, right: Array) -> Array:
 
 
 def _times(left: Array, right: Array) -> Array:
-    """A product for each row. `matmul` is slow on the inner dimension of 1 that one output gives."""
+    """A product for each row. `matmul` is slow on one output's inner dimension of 1."""
     return np.asarray(left * right if left.shape[2] == 1 else left @ right)
 
 

@@ -32,7 +32,7 @@ def _picture(draw: Callable[[Axes], None]) -> str:
     draw(axes)
     if axes.get_yscale() == "log":
         axes.yaxis.set_major_formatter("{x:g}")
-        axes.yaxis.set_minor_formatter(LogFormatter(labelOnlyBase=True))
+        axes.yaxis.set_minor_formatter(LogFormatter())
     figure.savefig(content, format="png", metadata={"Software": None})
     return base64.b64encode(content.getvalue()).decode()
 

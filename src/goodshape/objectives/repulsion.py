@@ -69,7 +69,7 @@ def _sum_sorted(places: Array, signs: Array, order: Array, in_two: bool, gradien
 
 @cache
 def joint_vectors(width: int) -> Array:
-    """Each unit, and its sum and difference with the next two round the layer: at most 5 × width."""
+    """Each unit, and its sum and difference with the next two: at most 5 × width."""
     units = np.eye(width)
     pairs = sorted(
         {

@@ -135,7 +135,7 @@ def _lines(name: str, results: Array) -> Iterator[Line]:
 
 
 def table(n_starts: int, n_jobs: int | None, advance: Callable[[float], None]) -> list[Line]:
-    """The paper's table. Processes share the work, since these tiny networks are bound by Python."""
+    """The paper's table. Processes share the work, since Python bounds such tiny networks."""
     lines = []
     with Parallel(n_jobs or -1, return_as="generator") as parallel:
         for name in TASKS:
