@@ -7,10 +7,13 @@ import sys
 
 import typer
 
+from goodshape.cli.common import sentence
+from goodshape.cli.compress import compress, decompress, train_codec
 from goodshape.cli.diagnose import diagnose
 from goodshape.cli.fit import fit
 from goodshape.cli.predict import predict
 from goodshape.cli.reproduce import reproduce
+from goodshape.extras import MissingExtra
 
 app = typer.Typer(
     help="Train small feed-forward networks fast and precisely.",
@@ -19,7 +22,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (fit, predict, diagnose):
+for command in (fit, predict, diagnose, compress, decompress, train_codec):
     app.command()(command)
 app.add_typer(reproduce, name="reproduce")
 
@@ -28,8 +31,5 @@ def main(arguments: list[str] | None = None) -> None:
     """Run a command. Bad input ends in one sentence, and no traceback."""
     try:
         app(arguments, prog_name="goodshape")
-    except ValueError as error:
-        sys.exit(f"Error: {' '.join(str(error).split())}")
-    except OSError as error:
-        where = f": {error.filename}" if error.filename else ""
-        sys.exit(f"Error: {error.strerror or error}{where}.")
+    except (ValueError, OSError, MissingExtra) as error:
+        sys.exit(f"Error: {sentence(error)}")

@@ -33,6 +33,12 @@ def say(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
 
 
+def sentence(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.strerror}{f': {error.filename}' if error.filename else ''}."
+    return " ".join(str(error).split())
+
+
 def print_json(results: Any) -> None:
     # JSON has no NaN or infinity, so they become null.
     print(json.dumps(json.loads(json.dumps(results), parse_constant=lambda _: None), indent=2))

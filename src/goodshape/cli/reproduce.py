@@ -76,13 +76,13 @@ def saturation(
 ) -> None:
     """Garrido, Gómez, Gaitán and Serra-Ricart (1996): image compression with repulsion."""
     import numpy as np
-    from PIL import Image
     from sklearn.datasets import load_sample_images
 
+    from goodshape.codec.images import read_image
     from goodshape.papers import saturation as paper
     from goodshape.training.watch import Watch
 
-    pixels = [np.asarray(Image.open(path)) for path in images or ()]
+    pixels = [read_image(path).pixels for path in images or ()]
     for path, image in zip(images or (), pixels, strict=True):
         if image.ndim != 2 or image.dtype != np.uint8:
             raise ValueError(f"{path} is not one 8-bit grey image, which the paper's scheme needs.")

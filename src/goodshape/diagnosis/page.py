@@ -4,6 +4,7 @@ import base64
 import io
 import warnings
 from collections.abc import Callable
+from typing import Any
 
 import matplotlib
 from jinja2 import Environment, PackageLoader
@@ -18,7 +19,7 @@ from goodshape.diagnosis.saturation import Saturation
 from goodshape.diagnosis.subject import Subject
 
 # Without `parse_math`, a column called "cost $ or $" would be read as a formula.
-_STYLE = {
+_STYLE: Any = {
     "text.parse_math": False,
     "axes.spines.top": False,
     "axes.spines.right": False,

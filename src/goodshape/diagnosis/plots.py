@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -16,7 +17,7 @@ from goodshape.network.trace import Trace
 _MOST_TARGETS = 4
 _MOST_INPUTS = 15
 _MOST_UNITS = 64
-_DOTS = {"marker": ".", "linestyle": "", "markersize": 3, "alpha": 0.5}
+_DOTS: dict[str, Any] = {"marker": ".", "linestyle": "", "markersize": 3, "alpha": 0.5}
 
 
 def _learning_curve(losses: Array, axes: Axes) -> None:
@@ -26,7 +27,7 @@ def _learning_curve(losses: Array, axes: Axes) -> None:
 
 def _against_actual(actual: Array, predicted: Array, axes: Axes) -> None:
     axes.plot(actual, predicted, **_DOTS)
-    axes.axline((np.nanmean(actual),) * 2, slope=1, color="0.3", linewidth=0.8)
+    axes.axline((float(np.nanmean(actual)),) * 2, slope=1, color="0.3", linewidth=0.8)
     axes.set(xlabel="actual", ylabel="predicted")
 
 
@@ -49,7 +50,7 @@ def _confusion(actual: Array, predicted: Array, names: tuple[str, ...], axes: Ax
 
 
 def _class_residuals(actual: Array, predicted: Array, axes: Axes) -> None:
-    axes.hist(1 - (actual * predicted).sum(axis=1), 20, (0, 1), log=True)
+    axes.hist(1 - (actual * predicted).sum(axis=1), 20, range=(0, 1), log=True)
     axes.set(xlabel="1 − probability of the actual class", ylabel="rows")
 
 

@@ -59,7 +59,7 @@ def save_model(model: Model, path: StrPath) -> None:
         np.savez(file, **arrays)
 
 
-def _read_arrays(path: StrPath) -> dict[str, Array]:
+def read_arrays(path: StrPath) -> dict[str, Array]:
     """Unlike `np.load`, this never takes more memory than the file's own size."""
     arrays = {}
     content = Path(path).read_bytes()
@@ -172,7 +172,7 @@ def _parse(arrays: dict[str, Array]) -> Model:
 
 def load_model(path: StrPath) -> Model:
     try:
-        return _parse(_read_arrays(path))
+        return _parse(read_arrays(path))
     except (FileNotFoundError, IsADirectoryError, PermissionError):
         raise
     except _NewerFile as newer:

@@ -5,9 +5,13 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# A literal argument compiles another copy of the kernel that takes it; `whole(0)` does not.
+whole: Any = np.int64
 
 
 def _compile(function: Function, flags: set[str]) -> Function:
@@ -27,6 +31,11 @@ def kernel(function: Function) -> Function:
 def summing_kernel(function: Function) -> Function:
     """Compile `function`, letting its sums be reordered so that they vectorise."""
     return _compile(function, {"contract", "reassoc"})
+
+
+def exact_kernel(function: Function) -> Function:
+    """Compile `function` so that every machine gets the same bits from + − × and ÷."""
+    return _compile(function, set())
 
 
 class _Announcer(event.Listener):

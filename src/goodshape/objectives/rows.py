@@ -43,7 +43,8 @@ class ArrayReader:
     def __call__(self, rows: Array) -> Block:
         weights = np.ones(len(rows)) if self.weights is None else self.weights[rows]
         parts = self.inputs[rows], self.targets[rows], weights.reshape(len(rows), -1)
-        return Block(*(np.array(part.T, np.float64, order="C") for part in parts))
+        x, y, w = (np.array(part.T, np.float64, order="C") for part in parts)
+        return Block(x, y, w)
 
 
 class Rows:
@@ -96,4 +97,5 @@ class Rows:
             for start in range(0, len(block), size):
                 part = slice(start, start + size)
                 parts = block.inputs[:, part], block.targets[:, part], block.weights[:, part]
-                yield Block(*map(np.ascontiguousarray, parts))
+                x, y, w = map(np.ascontiguousarray, parts)
+                yield Block(x, y, w)

@@ -136,7 +136,7 @@ def _lines(name: str, results: Array) -> Iterator[Line]:
 
 def table(n_starts: int, n_jobs: int | None, advance: Callable[[float], None]) -> list[Line]:
     """The paper's table. Processes share the work, since Python bounds such tiny networks."""
-    lines = []
+    lines: list[Line] = []
     with Parallel(n_jobs or -1, return_as="generator") as parallel:
         for name in TASKS:
             firsts, parts = range(0, n_starts, _STARTS_AT_ONCE), []

@@ -12,6 +12,24 @@ from goodshape.training.watch import Watch
 
 
 @dataclass(frozen=True)
+class Cores:
+    n_jobs: int  # for joblib
+    abreast: int
+    threads_each: int
+
+
+def share_cores(n_jobs: int | None, n_tasks: int, threads: int | None = None) -> Cores:
+    """Our own threads, unless the user has configured another joblib backend, such as Dask."""
+    from joblib import effective_n_jobs
+    from joblib.parallel import get_active_backend
+
+    if not getattr(get_active_backend(prefer="threads")[0], "uses_threads", False):
+        return Cores(n_jobs or -1, effective_n_jobs(n_jobs or -1), 1)
+    threads = threads or count_threads(n_jobs)
+    return Cores(abreast := min(threads, n_tasks), abreast, threads // abreast)
+
+
+@dataclass(frozen=True)
 class Team:
     watch: Watch
     n_jobs: int | None
@@ -44,14 +62,10 @@ class Team:
         threads = self.threads
         if len(jobs) == 1:
             return [self._train(jobs[0], share, 1, threads, True)]
-        from joblib import Parallel, delayed, effective_n_jobs
-        from joblib.parallel import get_active_backend
+        from joblib import Parallel, delayed
 
-        backend, _ = get_active_backend(prefer="threads")
-        is_local = getattr(backend, "uses_threads", False)
-        n_jobs = min(threads, len(jobs)) if is_local else self.n_jobs or -1
-        abreast = n_jobs if is_local else effective_n_jobs(n_jobs)
-        each = max(1, threads // abreast) if is_local else 1
+        cores = share_cores(self.n_jobs, len(jobs), threads)
+        abreast, each = cores.abreast, cores.threads_each
         calls = (
             delayed(self._train)(
                 job, share / len(jobs), -((i - len(jobs)) // abreast), each, i == 0
@@ -59,7 +73,7 @@ class Team:
             for i, job in enumerate(jobs)
         )
         try:
-            return list(Parallel(n_jobs, prefer="threads", batch_size=1)(calls))
+            return list(Parallel(cores.n_jobs, prefer="threads", batch_size=1)(calls))
         except BaseException:
             self.watch.interrupted = True  # or threads would train on, for nobody
             raise

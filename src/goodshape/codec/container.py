@@ -1,0 +1,120 @@
+"""The `.gsi` file's layout. See docs/gsi.md."""
+
+import struct
+import zlib
+from dataclasses import astuple, dataclass
+from enum import IntEnum
+
+import numpy as np
+
+from goodshape.arrays import Array
+
+MAGIC, VERSION = b"\x89GSI", 1
+MOST_PIXELS = 1 << 29
+MOST_SIDE = 1 << 16
+MOST_METADATA = 1 << 28
+TILE = 1024
+DTYPES = ("<u1", "<i1", "<u2", "<i2")
+
+_HEADER = struct.Struct("<BBBIIIiHf4sI")
+_WORD = struct.Struct("<I")
+_DAMAGED = "The file is damaged: its parts do not fit together."
+
+
+class Mode(IntEnum):
+    LOSSLESS = 0
+    BOUNDED = 1
+    LOSSY = 2
+    STORED = 3  # the pixels as they are, in one section
+
+
+@dataclass(frozen=True)
+class Header:
+    mode: int
+    dtype: int  # among DTYPES
+    n_dimensions: int
+    frames: int
+    height: int
+    width: int
+    low: int  # the least pixel; tiles hold pixels minus this
+    top: int  # the greatest value in the tiles
+    parameter: float  # the error bound, or the quantiser's step
+    model: bytes
+    checksum: int  # of the decoded pixels
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self.frames, self.height, self.width)[-self.n_dimensions :]
+
+
+@dataclass(frozen=True)
+class Container:
+    header: Header
+    metadata: bytes  # the source file's own, deflated
+    levels: bytes  # the grey levels in use, if tiles hold their ranks
+    adaptation: bytes  # changes to the network's weights for this image
+    tiles: list[bytes]
+
+
+def check_size(shape: tuple[int, ...]) -> None:
+    if max(shape) > MOST_SIDE or np.prod(shape, dtype=float) > MOST_PIXELS:
+        raise ValueError(
+            f"An image of {' × '.join(map(str, shape))} is past the limit of {MOST_PIXELS:,} "
+            f"pixels and {MOST_SIDE:,} a side."
+        )
+
+
+def tile_places(frames: int, height: int, width: int) -> list[tuple[int, slice, slice]]:
+    return [
+        (frame, slice(y, y + TILE), slice(x, x + TILE))
+        for frame in range(frames)
+        for y in range(0, height, TILE)
+        for x in range(0, width, TILE)
+    ]
+
+
+def checksum(pixels: Array) -> int:
+    return zlib.crc32(np.ascontiguousarray(pixels, pixels.dtype.newbyteorder("<")).data)
+
+
+def inflate(content: bytes, most: int) -> bytes:
+    """At most `most` bytes, however many the stream claims."""
+    return zlib.decompressobj().decompress(content, most) if content else b""
+
+
+def pack(container: Container) -> bytes:
+    parts = [MAGIC, bytes([VERSION]), _HEADER.pack(*astuple(container.header))]
+    for section in (container.metadata, container.levels, container.adaptation, *container.tiles):
+        parts += [_WORD.pack(len(section)), section]
+    content = b"".join(parts)
+    return content + _WORD.pack(zlib.crc32(content))
+
+
+def unpack(content: bytes) -> Container:
+    content, place = bytes(content), len(MAGIC) + 1 + _HEADER.size
+    if not content.startswith(MAGIC):
+        raise ValueError("This is not a .gsi file, or its start is damaged.")
+    if content[4:5] > bytes([VERSION]):
+        raise ValueError(f"The file has .gsi format {content[4]}, a newer one; upgrade goodshape.")
+    if len(content) < place + 4 or _WORD.pack(zlib.crc32(content[:-4])) != content[-4:]:
+        raise ValueError("The file is damaged or cut short: its checksum does not match.")
+    header = Header(*_HEADER.unpack_from(content, len(MAGIC) + 1))
+    check_size((header.frames, header.height, header.width))
+    sections = []
+    while place + 8 <= len(content):
+        (size,) = _WORD.unpack_from(content, place)
+        sections.append(content[place + 4 : place + 4 + size])
+        place += 4 + size
+    n_tiles = header.frames * -(-header.height // TILE) * -(-header.width // TILE)
+    if not (
+        content[4] == VERSION
+        and place == len(content) - 4
+        and header.mode in list(Mode)
+        and header.dtype < len(DTYPES)
+        and header.n_dimensions in ((2, 3) if header.frames == 1 else (3,))
+        and n_tiles > 0
+        and len(sections) == 3 + (1 if header.mode == Mode.STORED else n_tiles)
+        and 0 <= header.parameter < 1e7
+    ):
+        raise ValueError(_DAMAGED)
+    return Container(header, sections[0], sections[1], sections[2], sections[3:])

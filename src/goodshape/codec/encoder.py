@@ -1,0 +1,274 @@
+"""From pixels to a `.gsi` file's bytes."""
+
+import math
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from goodshape.arrays import Array
+from goodshape.codec.container import (
+    DTYPES,
+    MOST_METADATA,
+    Container,
+    Header,
+    Mode,
+    check_size,
+    checksum,
+    pack,
+    tile_places,
+)
+from goodshape.codec.examples import Examples
+from goodshape.codec.learning import learn, objective_on
+from goodshape.codec.nets import WEIGHT_SCALE, Nets, load_nets
+from goodshape.codec.search import find_step
+from goodshape.codec.tiles import TileCoder
+from goodshape.files import StrPath
+from goodshape.network.workers import Workers, count_threads, workers
+
+_ADAPTED_PIXELS = 30_000  # fewer could never repay the weights
+_ADAPTATION_EXAMPLES, _ADAPTATION_TILES = 250_000, 4
+_ADAPTATION_EPOCHS, _ADAPTATION_RATE = 3, 0.001
+
+
+@dataclass(frozen=True)
+class Encoded:
+    content: bytes
+    psnr: float
+    max_error: int
+    ratio: float
+
+
+def as_pixels(image: Any) -> Array:
+    """A checked array of one of the format's four types."""
+    pixels = np.asarray(image)
+    if pixels.dtype.kind not in "iu":
+        raise ValueError(
+            f"Pixels must be whole numbers, not {pixels.dtype}; nothing is converted silently."
+        )
+    if pixels.ndim not in (2, 3) or not pixels.size:
+        raise ValueError(
+            f"Pixels must be (rows, columns) or (frames, rows, columns), not {pixels.shape}."
+        )
+    if pixels.ndim == 3 and pixels.shape[2] in (3, 4) and min(pixels.shape[:2]) > 4:
+        raise ValueError(
+            f"An array of shape {pixels.shape} looks like a colour image, and only grey is taken."
+        )
+    check_size(pixels.shape)
+    if pixels.dtype.itemsize <= 2:
+        return pixels.astype(pixels.dtype.newbyteorder("<"), copy=False)
+    low, high = int(pixels.min()), int(pixels.max())
+    for dtype in DTYPES:
+        if np.iinfo(dtype).min <= low and high <= np.iinfo(dtype).max:
+            return pixels.astype(dtype)
+    raise ValueError(f"Pixels from {low} to {high} need more than 16 bits.")
+
+
+def check_goal(ratio: Any, psnr: Any, max_error: Any) -> None:
+    if sum(goal is not None for goal in (ratio, psnr, max_error)) > 1:
+        raise ValueError("Give only one of ratio, psnr and max_error.")
+    for name, goal, least in (("ratio", ratio, 1), ("psnr", psnr, 1)):
+        if goal is not None and not (isinstance(goal, Real) and least <= float(goal) < math.inf):
+            raise ValueError(f"{name} must be a number from {least} up, not {goal!r}.")
+    if max_error is not None and not (isinstance(max_error, Integral) and int(max_error) >= 0):
+        raise ValueError(f"max_error must be a whole number from 0 up, not {max_error!r}.")
+
+
+class _Encoder:
+    def __init__(
+        self, pixels: Array, nets: Nets, bits: int | None, metadata: bytes, pool: Workers
+    ) -> None:
+        self.pixels, self.frames = pixels, pixels.reshape(-1, *pixels.shape[-2:])
+        self.nets, self.pool, self.places = nets, pool, tile_places(*self.frames.shape)
+        self.metadata = metadata and zlib.compress(metadata, 9)
+        low, high = int(pixels.min()), int(pixels.max())
+        self.low, self.top = low, high - low
+        self.peak = 2 ** (bits or max(8, (high - min(low, 0)).bit_length())) - 1
+        self.levels, self.ranks = b"", np.arange(self.top + 1)
+
+    def _tile(self, place: tuple[int, slice, slice]) -> Array:
+        return self.frames[place].astype(np.int64) - self.low
+
+    def use_ranks(self) -> None:
+        """If the image skips grey levels, code each pixel's rank among those in use."""
+        counts = np.zeros(self.top + 1, np.int64)
+        for place in self.places:
+            counts += np.bincount(self._tile(place).ravel(), minlength=len(counts))
+        used = np.flatnonzero(counts)
+        levels = zlib.compress(np.packbits(counts > 0).tobytes(), 9)
+        gaps = np.diff(used, prepend=-len(counts), append=2 * len(counts))
+        nearer, farther = np.sort([gaps[1:], gaps[:-1]], axis=0)
+        saved_bits = counts[used] @ np.log2((nearer + np.minimum(farther, 3 * nearer)) / 2)
+        if saved_bits > 32 * len(levels) + 0.03 * self.pixels.size:
+            self.levels, self.ranks = levels, np.cumsum(counts > 0) - 1
+
+    def coder(self, mode: Mode, parameter: float) -> TileCoder:
+        return TileCoder(mode, int(self.ranks[-1]), float(np.float32(parameter)), self.nets)
+
+    def _finished(
+        self, coder: TileCoder, adaptation: bytes, tiles: list[bytes], decoded: Array
+    ) -> bytes:
+        frames, height, width = self.frames.shape
+        dtype, model = DTYPES.index(self.pixels.dtype.str.replace("|", "<")), self.nets.identity
+        header = Header(
+            coder.mode,
+            dtype,
+            self.pixels.ndim,
+            frames,
+            height,
+            width,
+            self.low,
+            coder.top,
+            coder.parameter,
+            model,
+            checksum(decoded),
+        )
+        levels = b"" if coder.mode == Mode.STORED else self.levels
+        return pack(Container(header, self.metadata, levels, adaptation, tiles))
+
+    def encode(
+        self, coder: TileCoder, adaptation: bytes = b"", examples: dict[int, Examples] | None = None
+    ) -> Encoded:
+        adapted, is_exact = coder.adapted(adaptation), coder.mode == Mode.LOSSLESS
+        decoded = self.frames if is_exact else np.empty_like(self.frames)
+
+        def run(index: int) -> tuple[bytes, float, int]:
+            tile = self._tile(self.places[index])
+            content, result = adapted.encode(self.ranks[tile], (examples or {}).get(index))
+            if is_exact:
+                return content, 0.0, 0
+            decoded[self.places[index]], errors = result + self.low, np.abs(result - tile)
+            return content, float((errors * errors).sum()), int(errors.max())
+
+        tiles, squares, largest = zip(*self.pool.map(run, range(len(self.places))), strict=True)
+        if (
+            sum(len(tile) + 4 for tile in tiles) + len(self.levels) + len(adaptation)
+            > self.pixels.nbytes
+        ):
+            content = self._finished(
+                replace(coder, mode=Mode.STORED), b"", [self.frames.tobytes()], self.frames
+            )
+            return Encoded(content, math.inf, 0, self.pixels.nbytes / len(content))
+        content, error = (
+            self._finished(coder, adaptation, list(tiles), decoded),
+            sum(squares) / self.pixels.size,
+        )
+        psnr = 10 * math.log10(self.peak**2 / error) if error else math.inf
+        return Encoded(content, psnr, max(largest), self.pixels.nbytes / len(content))
+
+    def encode_and_adapt(self, coder: TileCoder) -> tuple[Encoded, bytes]:
+        """A plain encoding, and changes to the network if they would save more than they cost."""
+        if self.pixels.size < _ADAPTED_PIXELS:
+            return self.encode(coder), b""
+        network, weights = coder.entropy_net
+        sizes = np.array([self.frames[place].size for place in self.places])
+        chosen = range(0, len(sizes), max(1, int(sizes.sum() / (_ADAPTATION_TILES << 20))))
+        every = int(sizes[chosen].sum() // _ADAPTATION_EXAMPLES) | 1
+        examples = {i: Examples(network, sizes[i] // every + 256, every) for i in chosen}
+        plain = self.encode(coder, b"", examples)
+        rows = np.concatenate([each.rows for each in examples.values()])
+        if len(rows) < 1000:
+            return plain, b""
+        adaptation = coder.adaptation_to(
+            learn(network, weights, rows, _ADAPTATION_EPOCHS * len(rows), _ADAPTATION_RATE)
+        )
+        loss = objective_on(network, rows[::3]).mean_loss
+        gain = loss(weights / WEIGHT_SCALE) - loss(
+            coder.adapted(adaptation).entropy_net[1] / WEIGHT_SCALE
+        )
+        saved = gain / math.log(256) * len(rows) * every * sizes.sum() / sizes[chosen].sum()
+        return plain, adaptation if saved > 1.3 * len(adaptation) else b""
+
+    def predictive(self, bound: int) -> Encoded:
+        if not bound:
+            self.use_ranks()
+        coder = self.coder(Mode.BOUNDED if bound else Mode.LOSSLESS, min(bound, self.top))
+        plain, adaptation = self.encode_and_adapt(coder)
+        return min(
+            plain,
+            self.encode(coder, adaptation) if adaptation else plain,
+            key=lambda e: len(e.content),
+        )
+
+    def lossy(
+        self, margin: Callable[[Encoded], float], step: float, slope: float, tolerance: float
+    ) -> Encoded | None:
+        first, adaptation = self.encode_and_adapt(self.coder(Mode.LOSSY, step))
+        if 0 <= margin(first) <= tolerance and not adaptation:
+            return first
+
+        def attempt(step: float) -> tuple[float, Encoded]:
+            encoded = self.encode(self.coder(Mode.LOSSY, step), adaptation)
+            return margin(encoded), encoded
+
+        step *= math.exp(min(max((tolerance / 2 - margin(first)) / slope, -1.5), 1.5))
+        if (found := find_step(attempt, step, slope, tolerance)) is None and adaptation:
+            adaptation = b""  # the weights alone may have been too large
+            return find_step(attempt, step, slope, tolerance)
+        return found
+
+    def at_psnr(self, psnr: float) -> Encoded:
+        step = 1.9 * self.peak * 10 ** (-min(psnr, 200) / 20)
+        found = self.lossy(lambda encoded: encoded.psnr - psnr, step, -5.0, 0.08)
+        if found is None or found.max_error <= 3:
+            exact = self.predictive(0)
+            return found if found and len(found.content) < len(exact.content) else exact
+        return found
+
+    def at_ratio(self, ratio: float) -> Encoded:
+        sample = self._tile(self.places[len(self.places) // 2]).ravel()
+        roughness = float(np.abs(np.diff(sample, append=sample[-1])).mean()) + 0.2
+        step = roughness * (ratio / self.pixels.itemsize / 10) ** 0.75
+        found = self.lossy(lambda encoded: math.log(encoded.ratio / ratio), step, 1.2, 0.015)
+        if found is None or found.max_error <= 3:
+            exact = self.predictive(0)
+            found = exact if exact.ratio >= ratio else found
+        if found is None:
+            raise ValueError(
+                f"A ratio of {ratio:g} is out of reach: the file's fixed parts alone are larger."
+            )
+        return found
+
+
+def encode(
+    image: Any,
+    ratio: float | None = None,
+    psnr: float | None = None,
+    max_error: int | None = None,
+    model: StrPath | Nets | None = None,
+    bits: int | None = None,
+    n_jobs: int | None = None,
+    metadata: bytes = b"",
+) -> Encoded:
+    check_goal(ratio, psnr, max_error)
+    if bits is not None and bits not in range(1, 17):
+        raise ValueError(f"bits must be from 1 to 16, not {bits!r}.")
+    if len(metadata) > MOST_METADATA:
+        raise ValueError(f"The file's tags are past the limit of {MOST_METADATA:,} bytes.")
+    with workers(count_threads(n_jobs)) as pool:
+        encoder = _Encoder(as_pixels(image), load_nets(model), bits, metadata, pool)
+        if ratio is not None:
+            return encoder.at_ratio(ratio)
+        return encoder.predictive(int(max_error or 0)) if psnr is None else encoder.at_psnr(psnr)
+
+
+def compress(
+    pixels: Any,
+    *,
+    ratio: float | None = None,
+    psnr: float | None = None,
+    max_error: int | None = None,
+    model: StrPath | Nets | None = None,
+    bits: int | None = None,
+    n_jobs: int | None = None,
+) -> bytes:
+    """Compress (rows, columns) or (frames, rows, columns) of up to 16 bits; losslessly by default.
+
+    `ratio` is the pixels' bytes over the file's. `psnr` is in dB against a peak of 2^bits − 1,
+    where `bits` is by default the fewest, from 8, that hold the pixels. `max_error` bounds every
+    pixel's error. `model` is a file from `goodshape train-codec`.
+    """
+    return encode(pixels, ratio, psnr, max_error, model, bits, n_jobs).content

@@ -1,0 +1,187 @@
+import os
+import struct
+import subprocess
+import sys
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.ndimage import gaussian_filter
+
+from goodshape.codec import compress, container, decompress
+from goodshape.codec.learning import CodeLength
+
+GOLDEN = Path(__file__).with_name("golden")
+HEADER = 60
+
+
+def picture(shape, dtype=np.uint8, seed=0):
+    """Smooth shapes and grain, clipped at both ends of the type's range."""
+    rng, limits = np.random.default_rng(seed), np.iinfo(dtype)
+    smooth = gaussian_filter(rng.normal(size=shape), 4) * 6 + rng.normal(0, 0.01, shape)
+    return (limits.min + (0.5 + smooth).clip(0, 1) * (limits.max - limits.min)).astype(dtype)
+
+
+def psnr(original, decoded, peak):
+    return 10 * np.log10(peak**2 / np.mean((original.astype(float) - decoded) ** 2))
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8, np.uint16, np.int16])
+@pytest.mark.parametrize(
+    "shape", [(1, 1), (1, 70), (70, 1), (2, 3), (45, 67), (3, 17, 19), (1, 9, 9), (5, 1030)]
+)
+def test_every_type_and_shape_in_every_mode(dtype, shape):
+    pixels = picture(shape, dtype)
+    assert_array_equal(decompress(compress(pixels)), pixels, strict=True)
+    for bound in (1, 7, 10**6):
+        assert (
+            np.abs(decompress(compress(pixels, max_error=bound)) - pixels.astype(int)).max()
+            <= bound
+        )
+    decoded = decompress(compress(pixels, psnr=35, bits=8 * pixels.itemsize))
+    assert (
+        np.mean((decoded - pixels.astype(float)) ** 2) <= (256**pixels.itemsize - 1) ** 2 / 10**3.5
+    )
+
+
+@pytest.mark.parametrize(("dtype", "peak"), [(np.uint8, 255), (np.int16, 65535)])
+def test_goals_are_met_closely(dtype, peak):
+    pixels = picture((200, 240), dtype)
+    for goal in (30, 44):
+        assert goal <= psnr(pixels, decompress(compress(pixels, psnr=goal)), peak) <= goal + 0.1
+    for goal in (6, 50):
+        assert goal <= pixels.nbytes / len(compress(pixels, ratio=goal)) <= 1.02 * goal
+
+
+def test_a_goal_that_lossless_meets_gets_lossless():
+    pixels = picture((90, 90))
+    for goal in ({"ratio": 1.1}, {"psnr": 99}):
+        assert_array_equal(decompress(compress(pixels, **goal)), pixels)
+
+
+@pytest.mark.parametrize("goal", [{}, {"max_error": 1}, {"psnr": 60}])
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+def test_hard_images_never_grow(goal, dtype):
+    top, rng = np.iinfo(dtype).max, np.random.default_rng(0)
+    board = np.indices((150, 150)).sum(0) % 2 * top
+    for pixels in (
+        rng.integers(0, top + 1, (150, 150)),
+        rng.integers(0, top, (50, 1, 2)),
+        board,
+        0 * board + 7,
+    ):
+        content = compress(pixels := pixels.astype(dtype), **goal)
+        assert len(content) <= 1.01 * pixels.nbytes + HEADER
+        assert goal or (decompress(content) == pixels).all()
+    assert len(compress(board.astype(dtype), **goal)) < 0.03 * board.size
+
+
+def test_skipped_levels_cost_little():
+    pixels = picture((100, 100))
+    content = compress(wide := pixels.astype(np.uint16) * 257)
+    assert len(content) < 1.1 * len(compress(pixels))
+    assert_array_equal(decompress(content), wide)
+
+
+def test_an_unusual_image_adapts_the_network():
+    pixels = picture((200, 400)).repeat(2, 0)[:, ::-1] // 2 + np.tile([0, 40, 9], 134)[:400].astype(
+        np.uint8
+    )
+    content = compress(pixels)
+    assert container.unpack(content).adaptation
+    assert_array_equal(decompress(content), pixels)
+
+
+@pytest.mark.parametrize(
+    ("pixels", "goal", "cause"),
+    [
+        (np.zeros((9, 9)), {}, "whole numbers"),
+        (np.zeros((9, 9, 3), np.uint8), {}, "colour"),
+        (np.zeros((0, 9), np.uint8), {}, "rows, columns"),
+        (np.array([[0, 70000]]), {}, "16 bits"),
+        (np.broadcast_to(np.uint8(0), (60000, 60000)), {}, "limit"),
+        (picture((9, 9)), {"ratio": 5, "psnr": 30}, "only one"),
+        (picture((9, 9)), {"max_error": -1}, "max_error"),
+        (picture((9, 9)), {"ratio": 50}, "out of reach"),
+    ],
+)
+def test_bad_input_is_refused(pixels, goal, cause):
+    with pytest.raises(ValueError, match=cause):
+        compress(pixels, **goal)
+
+
+def repaired(content):
+    return content[:-4] + struct.pack("<I", zlib.crc32(content[:-4]))
+
+
+@pytest.mark.parametrize("goal", [{}, {"max_error": 2}, {"psnr": 35}])
+def test_damage_never_gives_wrong_pixels(goal):
+    content, rng = compress(picture((40, 40)), **goal), np.random.default_rng(0)
+    expected = decompress(content)
+    for cut in range(0, len(content), 7):
+        with pytest.raises(ValueError, match="damaged"):
+            decompress(content[:cut])
+    for _ in range(300):
+        altered = bytearray(content)
+        altered[rng.integers(60 if rng.random() < 0.5 else len(content))] ^= int(
+            rng.integers(1, 256)
+        )
+        with pytest.raises(ValueError):
+            decompress(altered)
+        try:
+            assert decompress(repaired(bytes(altered))).tobytes() == expected.tobytes()
+        except ValueError as error:
+            assert "file" in str(error) or "limit" in str(error)
+
+
+def test_a_huge_or_newer_header_is_refused():
+    content = compress(picture((9, 9)))
+    with pytest.raises(ValueError, match="limit"):
+        decompress(repaired(content[:12] + struct.pack("<II", 60000, 60000) + content[20:]))
+    with pytest.raises(ValueError, match="upgrade"):
+        decompress(repaired(content[:4] + b"\x02" + content[5:]))
+
+
+def test_the_code_length_matches_autodiff():
+    rng = np.random.default_rng(0)
+    outputs, low = torch.tensor(rng.normal(size=(18, 20)), requires_grad=True), rng.normal(size=20)
+    targets, gradient = np.array([low, low + 0.5, np.arange(20) % 2]), np.empty((18, 20))
+    logits, means, logs = torch.where(
+        torch.tensor(targets[2] == 0), outputs[:9], outputs[9:]
+    ).split(3)
+    under, over = (((torch.tensor(edge) - means) / logs.exp()).sigmoid() for edge in targets[:2])
+    expected = -((logits.softmax(0) * (over - under)).sum(0) + 1e-9).log().sum()
+    value = CodeLength.evaluate(
+        CodeLength(), outputs.detach().numpy(), targets, np.ones((1, 20)), 0, gradient
+    )
+    assert_allclose(value, expected.item())
+    assert_allclose(gradient, torch.autograd.grad(expected, outputs)[0], atol=1e-10)
+
+
+@pytest.mark.parametrize("other", [False, True], ids=["this machine", "another processor"])
+def test_golden_files_decode_to_the_same_pixels(other, tmp_path):
+    """These files must open in every later release. Each is named for its pixels' hash."""
+    script = """if True:
+        import hashlib, pathlib, sys
+        from goodshape.codec import decompress
+        for path in sys.argv[1:]:
+            print(hashlib.sha256(decompress(pathlib.Path(path).read_bytes()).tobytes()).hexdigest()[:12])
+    """
+    paths = sorted(GOLDEN.glob("*.gsi"))
+    changes = {
+        "NUMBA_CPU_NAME": "generic",
+        "OPENBLAS_CORETYPE": "Nehalem",
+        "NUMBA_CACHE_DIR": str(tmp_path),
+    }
+    done = subprocess.run(
+        [sys.executable, "-c", script, *paths],
+        env=os.environ | (changes if other else {}),
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert len(paths) >= 6
+    assert done.stdout.split() == [path.stem.split("-")[-1] for path in paths]
