@@ -124,7 +124,7 @@ def test_damage_never_gives_wrong_pixels(goal):
     for cut in range(0, len(content), 7):
         with pytest.raises(ValueError, match="damaged"):
             decompress(content[:cut])
-    for _ in range(300):
+    for _ in range(int(os.environ.get("FUZZ", "300"))):
         altered = bytearray(content)
         altered[rng.integers(60 if rng.random() < 0.5 else len(content))] ^= int(
             rng.integers(1, 256)

@@ -1,4 +1,5 @@
 import json
+import os
 
 import numpy as np
 import pytest
@@ -77,3 +78,36 @@ def test_a_failed_write_keeps_the_old_file(tmp_path):
         file.write(b"new")
         raise KeyboardInterrupt
     assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]
+
+
+def test_fuzzed_headers_and_arrays_give_a_model_or_a_clear_error(saved, frame):
+    """Each file is a sound archive, so the parser itself is reached."""
+    content, rng = saved[1].read_bytes(), np.random.default_rng(0)
+    oddities = [None, -1, 0, 3, 10**30, 1e308, float("nan"), "", "x", [], [[]], {}, [0], True]
+
+    def change(header, arrays):
+        if rng.random() < 0.3:
+            name = rng.choice(list(arrays))
+            array = arrays[name]
+            arrays[name] = [array[:0], array[1:], array.T, array[None], -array, array > 0][
+                rng.integers(6)
+            ]
+            return
+        part = header
+        while True:
+            key = rng.choice(list(part)) if isinstance(part, dict) else rng.integers(len(part))
+            if not (isinstance(part[key], dict | list) and part[key] and rng.random() < 0.8):
+                part[key] = oddities[rng.integers(len(oddities))]
+                return
+            part = part[key]
+
+    for _ in range(int(os.environ.get("FUZZ", "400"))):
+        saved[1].write_bytes(content)
+        rewrite(saved[1], change)
+        try:
+            model = load(saved[1])
+        except ValueError as error:
+            assert "damaged" in str(error) or "newer" in str(error)
+        else:
+            with np.errstate(all="ignore"):
+                assert len(model.predict_interval(frame[["a", "b"]].to_numpy())[0]) >= len(frame)

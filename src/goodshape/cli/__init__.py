@@ -10,6 +10,7 @@ import typer
 from goodshape.cli.common import sentence
 from goodshape.cli.compress import compress, decompress, train_codec
 from goodshape.cli.diagnose import diagnose
+from goodshape.cli.export import export
 from goodshape.cli.fit import fit
 from goodshape.cli.predict import predict
 from goodshape.cli.reproduce import reproduce
@@ -22,7 +23,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (fit, predict, diagnose, compress, decompress, train_codec):
+for command in (fit, predict, diagnose, export, compress, decompress, train_codec):
     app.command()(command)
 app.add_typer(reproduce, name="reproduce")
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import typer
 
-from goodshape.cli.common import say, sentence
+from goodshape.cli.common import on_cluster, say, sentence
 from goodshape.extras import MissingExtra
 
 
@@ -47,7 +47,10 @@ def _guarded(work: Callable[..., dict[str, Any]], path: Path, *arguments: Any) -
 
 
 def run_all(
-    work: Callable[..., dict[str, Any]], jobs: list[tuple[Any, ...]], n_jobs: int | None
+    work: Callable[..., dict[str, Any]],
+    jobs: list[tuple[Any, ...]],
+    n_jobs: int | None,
+    scheduler: str | None,
 ) -> Iterator[dict[str, Any]]:
     """Call `work(*job, threads)` for each job, on all cores. A failure is said, as "error"."""
     from joblib import Parallel, delayed
@@ -55,9 +58,12 @@ def run_all(
     from goodshape.training.team import share_cores
     from goodshape.training.watch import Watch
 
-    cores, watch = share_cores(n_jobs, len(jobs)), Watch()
-    calls = (delayed(_guarded)(work, *job, cores.threads_each) for job in jobs)
-    with watch.showing("Images", sys.stderr.isatty() and len(jobs) > 1, len(jobs)):
+    watch, is_visible = Watch(), sys.stderr.isatty() and len(jobs) > 1
+    if scheduler:  # workers have their own working folders
+        jobs = [tuple(path.absolute() for path in job) for job in jobs]
+    with on_cluster(scheduler), watch.showing("Images", is_visible, len(jobs)):
+        cores = share_cores(n_jobs, len(jobs))
+        calls = (delayed(_guarded)(work, *job, cores.threads_each) for job in jobs)
         for result in Parallel(cores.n_jobs, prefer="threads", return_as="generator")(calls):
             watch.advance(1)
             if "error" in result:

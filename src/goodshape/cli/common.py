@@ -2,11 +2,14 @@
 
 import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+
+from goodshape.extras import require
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -16,16 +19,35 @@ if TYPE_CHECKING:
 Json = Annotated[bool, typer.Option("--json", help="Print the results as JSON.")]
 Jobs = Annotated[int | None, typer.Option(help="Cores to use.", show_default="all")]
 Page = Annotated[Path | None, typer.Option("--report", help="Write a report page, as HTML.")]
+Sheet = Annotated[str | None, typer.Option(help="The sheet to read, in an .xlsx file.")]
+Scheduler = Annotated[str | None, typer.Option(help="A Dask scheduler's address, to work there.")]
 Missing = Annotated[
     list[str] | None, typer.Option(help="Read cells with this text as empty; repeatable.")
 ]
 
 
-def read_for_model(path: Path, model: "Model", missing: list[str] | None) -> "pd.DataFrame":
+def read_for_model(
+    path: Path, model: "Model", missing: list[str] | None, sheet: str | None
+) -> "pd.DataFrame":
     """Read a table, keeping as text the columns that the model knows as categories."""
     from goodshape.tables.read import read_table
 
-    return read_table(path, missing or (), model.inputs.layout.text_names)
+    return read_table(path, missing or (), model.inputs.layout.text_names, sheet)
+
+
+@contextmanager
+def on_cluster(scheduler: str | None) -> Iterator[None]:
+    """Send joblib's work to a Dask cluster, if one is named."""
+    if scheduler is None:
+        yield
+        return
+    from joblib import parallel_config
+
+    with (
+        require("distributed", "dask").Client(scheduler, timeout=10),
+        parallel_config(backend="dask"),
+    ):
+        yield
 
 
 def say(message: str) -> None:

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from goodshape.cli.batch import exit_if_any_failed, expand, names_one_file, run_all
-from goodshape.cli.common import Jobs, Json, print_columns, print_json
+from goodshape.cli.common import Jobs, Json, Scheduler, print_columns, print_json
 from goodshape.files import atomic_write, check_output
 
 Images = Annotated[list[Path], Argument(help="PNG, TIFF, PGM, .npy or DICOM files, or folders.")]
@@ -77,6 +77,7 @@ def compress(
     model: CodecModel = None,
     force: Force = False,
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
     as_json: Json = False,
 ) -> None:
     """Compress grey-scale images, losslessly unless a goal is given."""
@@ -94,9 +95,8 @@ def compress(
     work = partial(
         _compress_one, inputs=[*dict(files), model], may_replace=force or is_file, **goal
     )
-    results = list(
-        run_all(work, [(images[0], output)] if is_file else _targets(files, output, ".gsi"), jobs)
-    )
+    tasks = [(images[0], output)] if is_file else _targets(files, output, ".gsi")
+    results = list(run_all(work, tasks, jobs, scheduler))
     if as_json:
         print_json(results)
     elif done := [each for each in results if "error" not in each]:
@@ -146,6 +146,7 @@ def decompress(
     model: CodecModel = None,
     force: Force = False,
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
     as_json: Json = False,
 ) -> None:
     """Restore images: to the output file's format, or in a folder to their original ones."""
@@ -162,9 +163,8 @@ def decompress(
         may_replace=force or is_file,
         model=load_nets(model),
     )
-    results = list(
-        run_all(work, [(files[0], output)] if is_file else _targets(found, output, ""), jobs)
-    )
+    tasks = [(files[0], output)] if is_file else _targets(found, output, "")
+    results = list(run_all(work, tasks, jobs, scheduler))
     if as_json:
         print_json(results)
     else:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from goodshape.cli.common import Json, Missing, Page, print_json, read_for_model, say
+from goodshape.cli.common import Json, Missing, Page, Sheet, print_json, read_for_model, say
 from goodshape.files import check_output
 
 if TYPE_CHECKING:
@@ -29,6 +29,7 @@ def diagnose(
     table: Annotated[Path, typer.Argument(help="Rows with the model's inputs and targets.")],
     report: Page = None,
     missing: Missing = None,
+    sheet: Sheet = None,
     as_json: Json = False,
 ) -> None:
     """Say why a model trains badly, and what mends it."""
@@ -38,7 +39,7 @@ def diagnose(
     from goodshape.model.file import load_model
 
     fitted = load_model(model)
-    result = diagnose_table(fitted, read_for_model(table, fitted, missing))
+    result = diagnose_table(fitted, read_for_model(table, fitted, missing, sheet))
     if as_json:
         print_json({"findings": [asdict(each) for each in result.findings], "facts": result.facts})
     else:

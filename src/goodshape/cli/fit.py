@@ -9,7 +9,18 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
-from goodshape.cli.common import Jobs, Json, Missing, Page, print_columns, print_json, say
+from goodshape.cli.common import (
+    Jobs,
+    Json,
+    Missing,
+    Page,
+    Scheduler,
+    Sheet,
+    on_cluster,
+    print_columns,
+    print_json,
+    say,
+)
 from goodshape.cli.diagnose import diagnose_table
 from goodshape.files import check_output
 
@@ -78,6 +89,7 @@ def fit(
     ignore: Annotated[list[str] | None, Option(help="Leave out these columns.")] = None,
     categorical: Annotated[list[str] | None, Option(help="These columns are categories.")] = None,
     missing: Missing = None,
+    sheet: Sheet = None,
     log_inputs: Annotated[list[str] | None, Option(help=_LOG_HELP)] = None,
     log_targets: Annotated[list[str] | None, Option(help=_LOG_HELP)] = None,
     hidden: Annotated[str, Option(help="Hidden layers' sizes, such as 16,12.")] = "auto",
@@ -93,6 +105,7 @@ def fit(
     max_time: Annotated[float | None, Option(help="Seconds of training, scoring included.")] = None,
     seed: Annotated[int, Option(min=0, help="The same seed gives the same model.")] = 0,
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
     as_json: Json = False,
 ) -> None:
     """Learn to predict columns of a table, score the result, and save the model."""
@@ -109,7 +122,7 @@ def fit(
     from goodshape.training.watch import Watch
 
     text = [*(categorical or ()), *_names(categorical, ())]
-    frame, cross = read_table(table, missing or (), text), score and not test
+    frame, cross = read_table(table, missing or (), text, sheet), score and not test
     known = frame.columns
     frame = with_categories(frame, _names(categorical, known))
     settings = Settings(
@@ -140,14 +153,18 @@ def fit(
     )
     if test:
         test_set = roles.dataset(
-            read_table(test, missing or (), dataset.inputs.text_names), dataset
+            read_table(test, missing or (), dataset.inputs.text_names, sheet), dataset
         )
     description = roles.describe(frame, dataset)
     if not as_json:
         print(*description, sep="\n", flush=True)
 
     watch, n_fits = Watch(), 1 + len(scheme.held_out)
-    with watch.catching_signals(), watch.showing("Training", sys.stderr.isatty(), n_fits):
+    with (
+        on_cluster(scheduler),
+        watch.catching_signals(),
+        watch.showing("Training", sys.stderr.isatty(), n_fits),
+    ):
         say(f"Training on {len(dataset):,} rows.")
         # The model that is kept comes first, so that an interrupt costs only the scores.
         model = replace(fit_model(dataset, settings, watch), label_name=roles.targets[0])

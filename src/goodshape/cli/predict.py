@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from goodshape.cli.common import Jobs, Json, Missing, print_json, read_for_model, say
+from goodshape.cli.common import Jobs, Json, Missing, Sheet, print_json, read_for_model, say
 from goodshape.files import atomic_write, check_output
 
 
@@ -20,6 +20,7 @@ def predict(
         float | None, typer.Option(help="Add bounds that hold this share of new rows, such as 0.9.")
     ] = None,
     missing: Missing = None,
+    sheet: Sheet = None,
     jobs: Jobs = None,
     as_json: Json = False,
 ) -> None:
@@ -33,7 +34,7 @@ def predict(
     from goodshape.tables.write import write_csv
 
     fitted = load_model(model)
-    rows = fitted.table(read_for_model(table, fitted, missing))
+    rows = fitted.table(read_for_model(table, fitted, missing, sheet))
     predicted, names = fitted.predict(rows, jobs), fitted.outputs.names
     if fitted.labels is None:
         columns = list(zip(names, predicted.T, strict=True))

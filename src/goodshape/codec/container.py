@@ -64,11 +64,16 @@ def check_size(shape: tuple[int, ...]) -> None:
         )
 
 
-def tile_places(frames: int, height: int, width: int) -> list[tuple[int, slice, slice]]:
+def _tile_height(mode: int) -> int:
+    """Lossy coding repeats to find its step, so even one megapixel is shared between cores."""
+    return TILE // 2 if mode == Mode.LOSSY else TILE
+
+
+def tile_places(mode: int, frames: int, height: int, width: int) -> list[tuple[int, slice, slice]]:
     return [
-        (frame, slice(y, y + TILE), slice(x, x + TILE))
+        (frame, slice(y, y + _tile_height(mode)), slice(x, x + TILE))
         for frame in range(frames)
-        for y in range(0, height, TILE)
+        for y in range(0, height, _tile_height(mode))
         for x in range(0, width, TILE)
     ]
 
@@ -105,7 +110,9 @@ def unpack(content: bytes) -> Container:
         (size,) = _WORD.unpack_from(content, place)
         sections.append(content[place + 4 : place + 4 + size])
         place += 4 + size
-    n_tiles = header.frames * -(-header.height // TILE) * -(-header.width // TILE)
+    n_tiles = (
+        header.frames * -(-header.height // _tile_height(header.mode)) * -(-header.width // TILE)
+    )
     if not (
         content[4] == VERSION
         and place == len(content) - 4

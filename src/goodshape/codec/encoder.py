@@ -29,7 +29,8 @@ from goodshape.codec.tiles import TileCoder
 from goodshape.files import StrPath
 from goodshape.network.workers import Workers, count_threads, workers
 
-_ADAPTED_PIXELS = 30_000  # fewer could never repay the weights
+# Less than these could hardly repay the weights.
+_ADAPTED_PIXELS, _ADAPTED_BYTES = 30_000, 60_000
 _ADAPTATION_EXAMPLES, _ADAPTATION_TILES = 250_000, 4
 _ADAPTATION_EPOCHS, _ADAPTATION_RATE = 3, 0.001
 
@@ -82,7 +83,7 @@ class _Encoder:
         self, pixels: Array, nets: Nets, bits: int | None, metadata: bytes, pool: Workers
     ) -> None:
         self.pixels, self.frames = pixels, pixels.reshape(-1, *pixels.shape[-2:])
-        self.nets, self.pool, self.places = nets, pool, tile_places(*self.frames.shape)
+        self.nets, self.pool, self.places = nets, pool, tile_places(Mode.LOSSY, *self.frames.shape)
         self.metadata = metadata and zlib.compress(metadata, 9)
         low, high = int(pixels.min()), int(pixels.max())
         self.low, self.top = low, high - low
@@ -106,6 +107,7 @@ class _Encoder:
             self.levels, self.ranks = levels, np.cumsum(counts > 0) - 1
 
     def coder(self, mode: Mode, parameter: float) -> TileCoder:
+        self.places = tile_places(mode, *self.frames.shape)
         return TileCoder(mode, int(self.ranks[-1]), float(np.float32(parameter)), self.nets)
 
     def _finished(
@@ -170,7 +172,7 @@ class _Encoder:
         examples = {i: Examples(network, sizes[i] // every + 256, every) for i in chosen}
         plain = self.encode(coder, b"", examples)
         rows = np.concatenate([each.rows for each in examples.values()])
-        if len(rows) < 1000:
+        if len(rows) < 1000 or (coder.mode == Mode.LOSSY and len(plain.content) < _ADAPTED_BYTES):
             return plain, b""
         adaptation = coder.adaptation_to(
             learn(network, weights, rows, _ADAPTATION_EPOCHS * len(rows), _ADAPTATION_RATE)
@@ -223,7 +225,11 @@ class _Encoder:
         roughness = float(np.abs(np.diff(sample, append=sample[-1])).mean()) + 0.2
         step = roughness * (ratio / self.pixels.itemsize / 10) ** 0.75
         found = self.lossy(lambda encoded: math.log(encoded.ratio / ratio), step, 1.2, 0.015)
-        if found is None or found.max_error <= 3:
+        if (
+            found is None
+            or (found.max_error <= 3 and ratio < 8 * self.pixels.itemsize)
+            or found.max_error <= 1
+        ):
             exact = self.predictive(0)
             found = exact if exact.ratio >= ratio else found
         if found is None:

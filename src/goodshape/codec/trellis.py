@@ -14,7 +14,7 @@ from goodshape.codec.entropy import below
 from goodshape.network.compiler import exact_kernel, whole
 
 _N_STATES, _FEEDBACK, _INPUT = 32, 0o45 >> 1, 0o10 >> 1
-_LAMBDA = 0.42  # squared steps for each bit
+_LAMBDA = 0.3  # squared steps for each bit
 
 
 @exact_kernel

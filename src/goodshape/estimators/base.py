@@ -11,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils import Tags, check_random_state
 
 from goodshape.arrays import Array
+from goodshape.export import export_model
 from goodshape.files import StrPath
 from goodshape.model.file import save_model
 from goodshape.model.model import Model
@@ -114,3 +115,13 @@ class NetworkEstimator(BaseEstimator):
     def save(self, path: StrPath) -> None:
         """Write the fitted model to exactly `path`, for `goodshape.load` or the command line."""
         save_model(self._model, path)
+
+    def export(self, path: StrPath, dtype: str = "double") -> None:
+        """Write the model as C99 or ONNX, by the suffix of `path`, in "double" or "float"."""
+        export_model(self._model, path, dtype)
+
+    def to_torch(self) -> Any:
+        """The model as a differentiable float64 `torch.nn.Module`, in raw units."""
+        from goodshape.export.torch import FittedNetwork
+
+        return FittedNetwork(self._model)

@@ -152,6 +152,7 @@ def _parse(arrays: dict[str, Array]) -> Model:
     record = _record(header, arrays, inputs, outputs)
     labels = None if header["labels"] is None else np.array(header["labels"]).reshape(sizes[-1])
     bars = _error_bars(arrays, members, sizes[-1]) if "draws" in arrays else None
+    _require(bars is None or (labels is None and header["code_layer"] is None))
     code_layer = header["code_layer"]
     _require(code_layer is None or (type(code_layer) is int and 0 <= code_layer < len(sizes) - 2))
     flat, label_name = bool(header["flat"]), str(header["label_name"])

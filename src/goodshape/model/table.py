@@ -10,6 +10,8 @@ from goodshape.arrays import Array
 
 UNSEEN = -1.0  # the code of a category that training never met
 MOST_CATEGORIES = 1000
+# Such as 12%, $5 or 3,5 kg. A few different ones may be sizes, and so true categories.
+_WITH_UNIT, _MOST_SIZES = r"[<>$€£]? ?[-+]?[0-9][0-9.,]* ?[^0-9]{0,6}", 12
 
 
 @dataclass(frozen=True)
@@ -52,12 +54,12 @@ def label(value: Any) -> str:
     return str(int(value)) if whole else str(value).strip()
 
 
-def _plain(name: str) -> str:
-    return " ".join(name.split()).casefold()
+def plain_name(name: str) -> str:
+    return " ".join(name.replace("_", " ").split()).casefold()
 
 
 def find_columns(wanted: Sequence[str], available: Sequence[Any]) -> list[int]:
-    """Where each wanted name is. Spaces and letter case matter only between near twins."""
+    """Where each wanted name is. Spaces, underscores and case matter only between near twins."""
     names = [str(name) for name in available]
     places = {name: place for place, name in enumerate(names)}
     if len(places) == len(names) and all(name in places for name in wanted):
@@ -67,7 +69,7 @@ def find_columns(wanted: Sequence[str], available: Sequence[Any]) -> list[int]:
         matches = [place for place, other in enumerate(names) if other == name] or [
             place
             for place, other in enumerate(names)
-            if _plain(other) == _plain(name) and other not in wanted
+            if plain_name(other) == plain_name(name) and other not in wanted
         ]
         if len(matches) != 1:
             count = "more than one column" if matches else "no column"
@@ -103,6 +105,9 @@ def holds_text(series: Any) -> bool:
         return isinstance(series.dtype, pd.CategoricalDtype)
     cells = series.dropna().astype(object)
     numeric = pd.to_numeric(cells, errors="coerce").notna()
+    with_units = pd.Series(cells.unique()).astype(str).str.fullmatch(_WITH_UNIT)
+    if len(with_units) > _MOST_SIZES and with_units.mean() > 0.9:
+        return False
     return not (2 * numeric.sum() >= len(cells) or 2 * cells[numeric].nunique() > cells.nunique())
 
 

@@ -28,6 +28,8 @@ def _why_not_an_input(cells: pd.Series) -> str | None:
     cells = cells.dropna()
     if cells.empty:
         return "it is empty"
+    if cells.dtype.kind in "mM":
+        return "it holds dates or times"
     if len(cells) < _LEAST_ROWS:
         return None
     if holds_text(cells):
@@ -122,6 +124,7 @@ class Roles:
         job = f"classification of {targets} into {len(dataset.targets.names)} classes"
         lines = [
             f"Read {len(frame):,} rows and {frame.shape[1]} columns.",
+            *(f"Skipped {each}." for each in frame.attrs.get("skipped", ())),
             f"Job: {job if self.classifies else f'regression of {targets}'}.",
             f"Inputs (numbers unless marked): {', '.join(inputs)}.",
         ]

@@ -1,0 +1,39 @@
+"""`goodshape export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from goodshape.cli.common import Json, print_json
+from goodshape.files import check_output
+
+
+def export(
+    model: Annotated[Path, typer.Argument(help="A saved model.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="A file ending in .c or .onnx.")],
+    single: Annotated[bool, typer.Option("--float", help="Use float, and not double.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Write a model as C99 or ONNX, taking and giving raw values."""
+    check_output(output, [model])
+
+    from goodshape.export import export_model
+    from goodshape.model.file import load_model
+
+    fitted = load_model(model)
+    size, count = export_model(fitted, output, "float" if single else "double"), fitted.members.size
+    weight_bytes = count * (4 if single else 8)
+    if as_json:
+        print_json(
+            {
+                "output": str(output),
+                "bytes": size,
+                "weight_bytes": weight_bytes,
+                "multiply_adds": count,
+            }
+        )
+    else:
+        print(
+            f"Wrote {output}: {size:,} bytes, with {weight_bytes:,} bytes of weights and {count:,} multiply-adds a row."
+        )

@@ -1,0 +1,98 @@
+"""A model as an ONNX graph, with a free batch size."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from goodshape.arrays import Array
+from goodshape.export.graph import constants_of, run_model
+from goodshape.extras import require
+from goodshape.model.model import Model
+
+_OPSET, _IR_VERSION = 20, 9
+
+
+def _operator(kind: str) -> Callable[["_Tensor", Any], "_Tensor"]:
+    return lambda tensor, other: tensor.graph.node(kind, tensor, other)
+
+
+def _function(kind: str, **attributes: Any) -> Callable[..., "_Tensor"]:
+    return lambda graph, *inputs: graph.node(kind, *inputs, **attributes)
+
+
+class _Tensor:
+    def __init__(self, graph: "_Graph", name: str) -> None:
+        self.graph, self.name = graph, name
+
+    __add__, __sub__, __mul__ = _operator("Add"), _operator("Sub"), _operator("Mul")
+    __truediv__, __matmul__, __gt__ = _operator("Div"), _operator("MatMul"), _operator("Greater")
+
+
+class _Graph:
+    """Records operations. Runtimes lack asinh, sinh and softplus in double, so they are spelt out."""
+
+    def __init__(self, dtype: np.dtype) -> None:
+        self.onnx, self.dtype = require("onnx", "onnx"), dtype
+        self.nodes: list[Any] = []
+        self.constants: dict[str, Any] = {}
+
+    def constant(self, values: Array, name: str = "") -> _Tensor:
+        name = name or f"constant_{len(self.constants)}"
+        typed = values.astype(self.dtype if values.dtype.kind == "f" else np.int64)
+        self.constants[name] = self.onnx.numpy_helper.from_array(typed, name)
+        return _Tensor(self, name)
+
+    def node(self, kind: str, *inputs: Any, name: str = "", **attributes: Any) -> _Tensor:
+        names = [(x if isinstance(x, _Tensor) else self.constant(np.array(x))).name for x in inputs]
+        name = name or f"{kind}_{len(self.nodes)}"
+        self.nodes.append(self.onnx.helper.make_node(kind, names, [name], **attributes))
+        return _Tensor(self, name)
+
+    tanh, relu, abs, exp, log = map(_function, ("Tanh", "Relu", "Abs", "Exp", "Log"))
+    isnan, where, sigmoid = map(_function, ("IsNaN", "Where", "Sigmoid"))
+    softmax, columns = _function("Softmax", axis=1), _function("Gather", axis=1)
+
+    def row_sum(self, x: _Tensor) -> _Tensor:
+        return self.node("ReduceSum", x, [1])
+
+    def softplus(self, x: _Tensor) -> _Tensor:
+        return self.relu(x) + self.log(self.exp(self.abs(x) * -1.0) + 1.0)
+
+    def asinh(self, x: _Tensor) -> _Tensor:
+        return self.node("Sign", x) * self.log(self.abs(x) + self.node("Sqrt", x * x + 1.0))
+
+    def sinh(self, x: _Tensor) -> _Tensor:
+        return (self.exp(x) - self.exp(x * -1.0)) * 0.5
+
+
+def onnx_bytes(model: Model, dtype: str) -> bytes:
+    graph = _Graph(np.dtype(np.float64 if dtype == "double" else np.float32))
+    constants = {name: graph.constant(values, name) for name, values in constants_of(model).items()}
+    graph.node(
+        "Identity", run_model(graph, model, constants, _Tensor(graph, "inputs")), name="outputs"
+    )
+
+    helper, used = graph.onnx.helper, {name for node in graph.nodes for name in node.input}
+    element = helper.np_dtype_to_tensor_dtype(graph.dtype)
+    sides = {"inputs": model.inputs, "outputs": model.outputs}
+    ends = (
+        [helper.make_tensor_value_info(name, element, ["rows", len(c.names)])]
+        for name, c in sides.items()
+    )
+    body = helper.make_graph(
+        graph.nodes, "goodshape", *ends, [v for name, v in graph.constants.items() if name in used]
+    )
+    result = helper.make_model(
+        body,
+        opset_imports=[helper.make_opsetid("", _OPSET)],
+        ir_version=_IR_VERSION,
+        producer_name="goodshape",
+    )
+    categories = {
+        column.name: column.categories for column in model.inputs.columns if column.categories
+    }
+    notes = {name: json.dumps(columns.names) for name, columns in sides.items()}
+    helper.set_model_props(result, notes | {"categories": json.dumps(categories)})
+    return bytes(result.SerializeToString())

@@ -1,0 +1,16 @@
+import re
+from pathlib import Path
+
+import goodshape
+
+# Each may import only those after it.
+LAYERS = "cli tables torch papers codec estimators export diagnosis training model solvers objectives network files extras arrays"
+
+
+def test_imports_point_one_way():
+    order, root = LAYERS.split(), Path(goodshape.__file__).parent
+    for path in root.glob("*/*.py"):
+        imported = re.findall(
+            r"^\s*(?:from|import) goodshape\.(\w+)", path.read_text(encoding="utf-8"), re.MULTILINE
+        )
+        assert all(order.index(name) >= order.index(path.parent.name) for name in imported), path
