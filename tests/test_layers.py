@@ -4,7 +4,8 @@ from pathlib import Path
 import goodshape
 
 # Each may import only those after it.
-LAYERS = "cli tables torch papers codec estimators export diagnosis training model solvers objectives network files extras arrays"
+LAYERS = """cli tables torch papers codec estimators export diagnosis training model solvers
+    objectives network files extras arrays"""
 
 
 def test_imports_point_one_way():

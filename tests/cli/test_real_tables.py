@@ -1,5 +1,6 @@
 import io
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -94,3 +95,11 @@ def test_predict_gives_intervals_and_flags(run, frame):
         "outside the data: a",
         "unseen category: c",
     ]
+
+
+def test_a_row_of_missing_values_keeps_its_place_and_an_empty_row_is_named(run, frame):
+    frame.to_csv("t.csv", index=False)
+    run(*FIT, "-t", "y", "--no-score")
+    Path("t.csv").write_text("a,b,c\n0,0,0\nNA,NA,NA\n\n0,0,0\n")
+    assert list(predictions(run)["flags"].notna()) == [False, True, False]
+    assert "Skipped 1 empty row" in run("predict", "m.npz", "t.csv").err

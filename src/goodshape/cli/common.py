@@ -32,7 +32,10 @@ def read_for_model(
     """Read a table, keeping as text the columns that the model knows as categories."""
     from goodshape.tables.read import read_table
 
-    return read_table(path, missing or (), model.inputs.layout.text_names, sheet)
+    frame = read_table(path, missing or (), model.inputs.layout.text_names, sheet)
+    for each in frame.attrs.get("skipped", ()):
+        say(f"Skipped {each}.")
+    return frame
 
 
 @contextmanager

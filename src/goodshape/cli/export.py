@@ -35,5 +35,6 @@ def export(
         )
     else:
         print(
-            f"Wrote {output}: {size:,} bytes, with {weight_bytes:,} bytes of weights and {count:,} multiply-adds a row."
+            f"Wrote {output}: {size:,} bytes, with {weight_bytes:,} bytes of weights "
+            f"and {count:,} multiply-adds a row."
         )

@@ -159,7 +159,7 @@ def image_bytes(pixels: Array, suffix: str, container: Container, n_bytes: int) 
         else:
             top = int(details) if origin == ".pgm" else np.iinfo(plane.dtype).max
             file.write(
-                f"P5\n{plane.shape[1]} {len(plane)}\n{top}\n".encode()
+                f"P5\n{pixels.shape[-1]} {len(plane)}\n{top}\n".encode()
                 + plane.astype(f">u{plane.itemsize}").tobytes()
             )
     return file.getvalue()

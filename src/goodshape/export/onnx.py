@@ -31,7 +31,7 @@ class _Tensor:
 
 
 class _Graph:
-    """Records operations. Runtimes lack asinh, sinh and softplus in double, so they are spelt out."""
+    """Records operations. What runtimes lack in double precision is spelt out."""
 
     def __init__(self, dtype: np.dtype) -> None:
         self.onnx, self.dtype = require("onnx", "onnx"), dtype

@@ -63,7 +63,7 @@ def _parse(
     wanted, n_names = set(map(plain_name, as_text)), len(names)
     texts = [place for place, name in enumerate(names) if plain_name(name) in wanted]
     frame = pd.read_csv(
-        io.StringIO(text),
+        io.BytesIO(text.encode()),
         sep=r"\s+" if layout.separator == SPACES else layout.separator,
         decimal=layout.decimal if layout.decimal not in ("", layout.separator) else ".",
         header=None,
@@ -79,11 +79,11 @@ def _parse(
         low_memory=False,
     )
     frame.index += layout.first_row + 1
+    frame = frame.dropna(how="all")  # before NA is read as empty: a row of those is still a row
     for place, cells in frame.items():
         if cells.dtype.kind == "O":
             name = names[place] if place < n_names else place
             frame[place] = _tidied(cells.rename(name), layout.decimal, missing, place in texts)
-    frame = frame.dropna(how="all")
     if (long := frame.iloc[:, n_names:].notna().any(axis=1)).any():
         raise ValueError(f"Row {long.idxmax()} has more cells than the header has names.")
     if layout.separator == SPACES and not missing and (short := frame[n_names - 1].isna()).any():
@@ -91,7 +91,8 @@ def _parse(
     if twice := [name for name in names if names.count(name) > 1]:
         raise ValueError(f"There is more than one column named {twice[0]!r}.")
     frame = frame.iloc[:, :n_names].set_axis(names, axis=1)
-    frame.attrs["skipped"] = layout.skipped
+    gaps = frame.index[-1] - frame.index[0] + 1 - len(frame) if len(frame) else 0
+    frame.attrs["skipped"] = layout.skipped + [f"{gaps:,} empty row(s)"] * bool(gaps)
     return frame
 
 

@@ -9,15 +9,17 @@ from goodshape.objectives.repulsion import check_kind, joint_vectors, least_valu
 
 
 @torch.no_grad()
-def _imbalance(places: torch.Tensor, signs: torch.Tensor) -> torch.Tensor:
+def _imbalance(places: torch.Tensor, signs: torch.Tensor | None = None) -> torch.Tensor:
     """c of the derivation, for (units, rows): the signs above each point, less those below."""
     ordered, order = places.sort(dim=1)
     runs = torch.zeros_like(order)  # ties share a run, and do not push each other
     torch.cumsum(ordered[:, 1:] != ordered[:, :-1], 1, out=runs[:, 1:])
-    levels = torch.zeros_like(signs).scatter_add_(1, runs, signs.gather(1, order))
+    counted = places.new_ones(()).expand_as(places) if signs is None else signs.gather(1, order)
+    levels = ordered.zero_().scatter_add_(1, runs, counted)
     through = levels.cumsum(1)
-    imbalance = (through[:, -1:] + levels - 2 * through).gather(1, runs)
-    return signs * torch.empty_like(signs).scatter_(1, order, imbalance)
+    by_run = levels.add_(through[:, -1:]).sub_(through, alpha=2)
+    imbalance = through.scatter_(1, order, by_run.gather(1, runs))
+    return imbalance if signs is None else imbalance.mul_(signs)
 
 
 class Repulsion(torch.nn.Module):
@@ -50,9 +52,13 @@ class Repulsion(torch.nn.Module):
             y, signs = x - halves / 2, 1 - 2 * (halves - 2 * (halves / 2).floor())
             value = (y * _imbalance(y, signs)).sum() - (p * p - signs.sum(1).square()).sum() / 8
         else:
-            y = x - x.detach().floor()
-            centred = y - y.mean(1, keepdim=True)
-            value = (centred * (_imbalance(y, torch.ones_like(y)) + p * centred)).sum()
+            with torch.no_grad():
+                y = x - x.floor()
+                imbalance, centred = _imbalance(y), y.sub_(y.mean(1, keepdim=True))
+                value = torch.dot(centred.ravel(), imbalance.add_(centred, alpha=p).ravel())
+                gradient = imbalance.add_(centred, alpha=p)
+            # The gradient is known, which saves recording the steps that led to the value.
+            value = value + torch.dot(gradient.ravel(), (x - x.detach()).ravel())
         if self.reduction == "mean":
             value = ((value / len(x) - least_value(p, self.kind)) / (p * (p - 1) / 2)).to(
                 codes.dtype
