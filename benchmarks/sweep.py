@@ -102,7 +102,7 @@ def cases(n):
     yield (
         "read_table",
         lambda: read_table(Path("t.csv")),
-        lambda: pd.read_csv("t.csv", float_precision="round_trip"),
+        lambda: pd.read_csv("t.csv"),
     )
     side = int(np.sqrt(50 * n))
     image = (

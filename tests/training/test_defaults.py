@@ -148,3 +148,10 @@ def test_the_jacobian_matches_differences_in_raw_units(options):
         assert_allclose(
             model.jacobian(X)[:, :, column], slope, rtol=1e-4, atol=1e-7 * abs(slope).max()
         )
+
+
+def test_a_fast_wave_under_noise_is_found():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 1, (500, 1))
+    wave = np.sin(40 * x[:, 0])
+    assert rmse(Regressor(random_state=0).fit(x, wave + rng.normal(0, 0.2, 500)), x, wave) < 0.1

@@ -72,7 +72,6 @@ def _parse(
         skiprows=layout.first_row,
         skipinitialspace=True,
         skip_blank_lines=False,
-        float_precision="round_trip",
         keep_default_na=False,
         na_values=["", *missing],
         dtype=dict.fromkeys(texts, str),

@@ -92,7 +92,10 @@ class Evidence:
         self._least_noise = np.maximum(least_noise, _LEAST_NOISE)
         # Separable classes would drive every precision to zero.
         for_classes = _LEAST_FOR_CLASSES * temper.caution**1.5
-        self._least_precision = temper.least_precision if self._has_noise else for_classes
+        # Few inputs, or one layer, need larger weights to draw the same detail.
+        sizes = objective.network.sizes
+        reach = min(1.0, sizes[0] / 4) ** 2 * (0.25 if len(sizes) < 4 else 1.0)
+        self._least_precision = reach * (temper.least_precision if self._has_noise else for_classes)
         first = temper.caution * (_FIRST_PRECISION if self._has_noise else 0.5)
         self.precision = np.full(len(self._layers), first)
         self.noise = np.full(

@@ -118,7 +118,8 @@ def make_plan(
     has_evidence = is_bayes and (solver == "lm" or need <= AUTO_LM_BYTES)
 
     if solver != "lm":
-        iterations = 200 if is_stochastic else 1000
+        # An epoch of a small table is only a few steps.
+        iterations = 200 if is_stochastic and n_rows >= 1000 else 1000
     else:
         iterations = 400 if precise or not is_bayes else 30 if n_rows < 2500 else 60
     if solver == "lm" and is_bayes and lesson.classifies and not precise and n_rows < 1000:
