@@ -6,31 +6,13 @@ from scipy.special import stdtrit
 from goodshape.arrays import Array
 from goodshape.model.error_bars import ErrorBars
 from goodshape.training.lesson import Lesson
-from goodshape.training.posterior import Posterior
+from goodshape.training.posterior import Posterior, pooled_errors
 
 _DOUBT_SHARES = np.array([0.25, 0.5, 1, 2, 4, 8, 16, 64, 256])
 _FREEDOMS = np.array([2.5, 3, 4, 6, 10, 30, 100])
 _ENOUGH_FOR_QUANTILES = 60
 # Forgetting a fold to first order leaves in place the features that it helped to shape.
 _OPTIMISM = 0.5
-
-
-def _pooled(posteriors: list[Posterior], shares: Array) -> tuple[Array, Array]:
-    """The ensemble's error and doubt at each held-out row, as (outputs, rows)."""
-    pieces = [
-        (share, held)
-        for share, each in zip(shares, posteriors, strict=True)
-        for held in each.held_out
-    ]
-    positions = np.unique(np.concatenate([held.positions for _, held in pieces]))
-    total, first, second = np.zeros((3, len(posteriors[0].noise), len(positions)))
-    for share, held in pieces:
-        at = np.searchsorted(positions, held.positions)
-        total[:, at] += share
-        first[:, at] += share * held.errors
-        second[:, at] += share * (held.errors**2 + held.variances)
-    errors = first / total
-    return errors, np.maximum(second / total - errors**2, 0.0)
 
 
 def _fit_output(errors: Array, doubt: Array, noise: float, scatter: float) -> tuple[float, ...]:
@@ -58,7 +40,7 @@ def _fit_output(errors: Array, doubt: Array, noise: float, scatter: float) -> tu
 
 def calibrate(lesson: Lesson, posteriors: list[Posterior], shares: Array, used: float) -> ErrorBars:
     """`used` is the share of the residuals that went into fixing the weights: γ / residuals."""
-    errors, doubt = _pooled(posteriors, shares)
+    errors, doubt = pooled_errors(posteriors, shares)
     errors *= 1 + _OPTIMISM * used
     noise = shares @ [each.noise for each in posteriors]
     fitted = map(_fit_output, errors, doubt, noise, lesson.scatter)

@@ -19,6 +19,7 @@ from goodshape.training.pilot import Character, Pilot
 from goodshape.training.plan import Plan, make_plan
 from goodshape.training.scaling import count_empty
 from goodshape.training.settings import Settings
+from goodshape.training.shares import member_shares
 from goodshape.training.team import Team
 from goodshape.training.watch import Watch
 
@@ -44,17 +45,6 @@ def _continued(previous: Model, dataset: Dataset, settings: Settings) -> Setting
     return settings
 
 
-def _shares(members: list[Member]) -> Array:
-    """Equal, but a member whose loss is far above its best fellow's counts for little."""
-    shares = np.empty(len(members))
-    for temper in {member.temper for member in members}:
-        fellows = [i for i, member in enumerate(members) if member.temper == temper]
-        losses = np.array([members[i].loss for i in fellows]) + 1e-300
-        trust = np.maximum(np.minimum(1.0, 2 * losses.min() / losses) ** 2, 1e-12)
-        shares[fellows] = trust / trust.sum() * len(fellows) / len(members)
-    return shares
-
-
 def _notes(dataset: Dataset, lesson: Lesson) -> tuple[str, ...]:
     notes = []
     if empty := count_empty(dataset.inputs):
@@ -76,7 +66,8 @@ def _relevance(model: Model, lesson: Lesson) -> Array:
 def _assemble(
     dataset: Dataset, lesson: Lesson, plan: Plan, members: list[Member], record: Record
 ) -> Model:
-    shares = _shares(members)
+    n_residuals = len(lesson.rows) * plan.network.sizes[-1]
+    shares = member_shares(members, n_residuals)
     weights = np.array([member.run.weights for member in members])
     model = Model(
         lesson.inputs,
@@ -91,7 +82,7 @@ def _assemble(
     determined = float(shares @ [member.determined for member in members])
     record = replace(record, determined=determined, relevance=_relevance(model, lesson))
     if posteriors := [member.posterior for member in members if member.posterior]:
-        used = min(1.0, np.nan_to_num(determined) / len(lesson.rows) / plan.network.sizes[-1])
+        used = min(1.0, np.nan_to_num(determined) / n_residuals)
         model = replace(model, error_bars=calibrate(lesson, posteriors, shares, used))
         deviation = np.sqrt(shares @ [each.noise for each in posteriors] + lesson.scatter)
         typical = lesson.outputs.decode(np.zeros((len(deviation), 1)))[0]

@@ -66,6 +66,11 @@ class _Outcome:
         errors = (self.weights * (predicted - self.targets) ** 2).mean(axis=1)
         return float(np.exp(np.log(errors + 1e-30).mean()))
 
+    def typical_square(self, predicted: Array | None = None) -> float:
+        """The geometric mean of the squared errors, which a few bad rows cannot sway."""
+        errors = (self.predicted if predicted is None else predicted) - self.targets
+        return float(np.exp(np.average(np.log(errors**2 + 1e-30), weights=self.weights + 0 * errors)))
+
     def misfit(self) -> Array:
         """Each target's negative log likelihood in the user's units, so transforms compare."""
         outputs, total = self.lesson.outputs, self.weights.sum(axis=1) + 1e-300
@@ -189,11 +194,14 @@ class Pilot:
         usual = 0.75 if min(blend(0), blend(0.5), blend(1)) < _SOME_SIGNAL * null else -1.0
         # Few held-out rows are a noisy judge, so near ties go to the mix that is usually best.
         losses = [blend(share) * (1 + 0.08 * (share - usual) ** 2) for share in shares]
-        is_precise = precise.loss() < _PRECISE_GAIN ** (4 if precise.overfits else 1) * min(losses)
+        pair = first.typical_square((first.predicted + second.predicted) / 2)
+        is_broadly_better = not lesson.classifies and precise.typical_square() < _PRECISE_GAIN * min(
+            pair, careful[choice].typical_square()
+        )
+        # A trial that gave up has to win by far, or on most rows.
+        gain = _PRECISE_GAIN ** (4 if precise.overfits and not is_broadly_better else 1)
+        is_precise = precise.loss() < gain * min(losses)
         # A row's class says far less than its number, so a few rows can agree by luck.
         is_precise &= not lesson.classifies or len(lesson.rows) >= _LEAST_PRECISE_CLASSES
-        return Character(
-            is_precise and not self._settings.repulsion,
-            float(shares[np.argmin(losses)]),
-            tempers[3 + choice],
-        )
+        share = float(shares[np.argmin(losses)])
+        return Character(is_precise and not self._settings.repulsion, share, tempers[3 + choice])

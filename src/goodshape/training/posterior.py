@@ -120,3 +120,21 @@ def laplace(
             _held_out(objective, weights, step, width * offsets, part[few], rows.subset(few))
         )
     return Posterior(draws, noise, held_out)
+
+
+def pooled_errors(posteriors: list[Posterior], shares: Array) -> tuple[Array, Array]:
+    """The ensemble's error and doubt at each held-out row, as (outputs, rows)."""
+    pieces = [
+        (share, held)
+        for share, each in zip(shares, posteriors, strict=True)
+        for held in each.held_out
+    ]
+    positions = np.unique(np.concatenate([held.positions for _, held in pieces]))
+    total, first, second = np.zeros((3, len(posteriors[0].noise), len(positions)))
+    for share, held in pieces:
+        at = np.searchsorted(positions, held.positions)
+        total[:, at] += share
+        first[:, at] += share * held.errors
+        second[:, at] += share * (held.errors**2 + held.variances)
+    errors = first / total
+    return errors, np.maximum(second / total - errors**2, 0.0)
