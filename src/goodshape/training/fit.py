@@ -11,11 +11,12 @@ from goodshape.model.model import Model, Record
 from goodshape.network.workers import serial_blas
 from goodshape.solvers.protocol import StopReason
 from goodshape.training.calibration import calibrate
+from goodshape.training.character import Character
 from goodshape.training.dataset import Dataset
 from goodshape.training.evidence import Temper
 from goodshape.training.lesson import Course, Lesson
 from goodshape.training.member import Job, Member
-from goodshape.training.pilot import Character, Pilot
+from goodshape.training.pilot import Pilot
 from goodshape.training.plan import Plan, make_plan
 from goodshape.training.scaling import count_empty
 from goodshape.training.settings import Settings
@@ -139,7 +140,7 @@ def fit_model(
             )
         else:
             lesson = pilot.choose_lesson(course)
-        plan, character = make_plan(lesson, chosen, False, network), Character(precise=True)
+        plan, character = make_plan(lesson, chosen, False, network), Character()
         if plan.alpha is None and len(plan.network.sizes) > 2:
             character = pilot.choose_character(lesson, plan.n_members)
             plan = make_plan(lesson, chosen, character.precise, network)

@@ -4,12 +4,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from goodshape.arrays import Array
 from goodshape.model.model import linked
 from goodshape.network.trace import outputs_of
 from goodshape.objectives.rows import Block, spread_positions
 from goodshape.solvers.protocol import StopReason
-from goodshape.training.evidence import BOLD, CAUTIOUS, LITERAL, PRECISE, WARY, Temper
+from goodshape.training.character import (
+    TRIED,
+    Character,
+    Outcome,
+    judged_character,
+    untried_character,
+)
+from goodshape.training.evidence import BOLD, PRECISE, Temper
 from goodshape.training.lesson import Course, Lesson
 from goodshape.training.logarithms import log_softness
 from goodshape.training.member import Job
@@ -19,66 +25,16 @@ from goodshape.training.team import Team
 
 _LEAST_ROWS = 12
 _MOST_ROWS = 3000
-_LEAST_PRECISE_CLASSES = 1000  # rows
 _N_FOLDS = 4
-_SOME_SIGNAL = 0.9  # of the loss of predicting the mean
 _ITERATIONS, _PRECISE_ITERATIONS = 16, 100
 _MOST_PILOT_WEIGHTS = 1000
-_PRECISE_GAIN = 0.5  # the precise trial's loss over the others', below which it is believed
 _LOG_INPUT_LOSS = 1.1  # a skewed input keeps its logarithm unless that costs more than this
-
-
-@dataclass(frozen=True)
-class Character:
-    """What the members should be like."""
-
-    precise: bool = False
-    bold_share: float = 0.5
-    otherwise: Temper = CAUTIOUS
-
-    def tempers(self, count: int) -> list[Temper]:
-        if self.precise:
-            return [PRECISE] * count
-        # Dealt evenly, so that the mix holds even if time runs out before the last members.
-        bold = np.diff(np.floor(np.arange(count + 1) * self.bold_share + 0.5))
-        return [BOLD if is_bold else self.otherwise for is_bold in bold]
 
 
 @dataclass(frozen=True)
 class _Trial:
     lesson: Lesson
     temper: Temper
-
-
-@dataclass(frozen=True)
-class _Outcome:
-    lesson: Lesson
-    predicted: Array  # (outputs, held-out rows)
-    targets: Array
-    weights: Array
-    overfits: bool  # whether a fit gave up because the held-out error had stopped falling
-
-    def loss(self, predicted: Array | None = None) -> float:
-        predicted = self.predicted if predicted is None else predicted
-        if self.lesson.classifies:
-            return float(-(self.weights * self.targets * np.log(predicted + 1e-6)).sum(0).mean())
-        # Outputs count by their relative improvement, whatever their noise.
-        errors = (self.weights * (predicted - self.targets) ** 2).mean(axis=1)
-        return float(np.exp(np.log(errors + 1e-30).mean()))
-
-    def typical_square(self, predicted: Array | None = None) -> float:
-        """The geometric mean of the squared errors, which a few bad rows cannot sway."""
-        errors = (self.predicted if predicted is None else predicted) - self.targets
-        return float(np.exp(np.average(np.log(errors**2 + 1e-30), weights=self.weights + 0 * errors)))
-
-    def misfit(self) -> Array:
-        """Each target's negative log likelihood in the user's units, so transforms compare."""
-        outputs, total = self.lesson.outputs, self.weights.sum(axis=1) + 1e-300
-        stretch = outputs.stretch(outputs.decode(self.targets)).T + 1e-300
-        error = (self.weights * np.abs(self.predicted - self.targets)).sum(axis=1) / total
-        return np.asarray(
-            np.log(error + 1e-30) + (self.weights * np.log(stretch)).sum(axis=1) / total
-        )
 
 
 class Pilot:
@@ -121,7 +77,7 @@ class Pilot:
             held_out.append(lesson.rows.subset(held))
         return jobs, [rows.whole() for rows in held_out]
 
-    def _run(self, *trials: _Trial) -> list[_Outcome] | None:
+    def _run(self, *trials: _Trial) -> list[Outcome] | None:
         """None if there are too few rows to judge by, or no time."""
         if len(trials[0].lesson.rows) < _LEAST_ROWS or self._team.must_stop:
             return None
@@ -139,7 +95,7 @@ class Pilot:
                     (linked(outputs, trial.lesson.classifies), block.targets, block.weights)
                 )
             predicted, targets, weights = map(np.hstack, zip(*parts, strict=True))
-            outcomes.append(_Outcome(trial.lesson, predicted, targets, weights, overfits))
+            outcomes.append(Outcome(trial.lesson, predicted, targets, weights, overfits))
         return outcomes
 
     def choose_lesson(self, course: Course) -> Lesson:
@@ -166,42 +122,7 @@ class Pilot:
         return course.lesson(*course.columns(inputs, targets))
 
     def choose_character(self, lesson: Lesson, n_members: int) -> Character:
-        """Find the best mix of bold and cautious members, unless a precise one beats it."""
-        tempers = [PRECISE, BOLD, BOLD, CAUTIOUS, WARY]
-        outcomes = self._run(*(_Trial(lesson, temper) for temper in tempers))
+        outcomes = self._run(*(_Trial(lesson, temper) for temper in TRIED))
         if outcomes is None:
-            if len(lesson.rows) >= _LEAST_ROWS:
-                return Character(bold_share=0.75)
-            # Too few rows to tell noise from signal are taken at their word.
-            is_bare = lesson.classifies and lesson.replicates == 1
-            return (
-                Character(False, 0.0, LITERAL) if is_bare else Character(not lesson.classifies, 1.0)
-            )
-        precise, first, second, *careful = outcomes
-        choice = int(np.argmin([each.loss() for each in careful]))
-
-        def blend(share: float) -> float:
-            def loss(bold: Array) -> float:
-                return first.loss(share * bold + (1 - share) * careful[choice].predicted)
-
-            # An average's loss falls as 1 / members, so one and two members foretell the rest.
-            one = (loss(first.predicted) + loss(second.predicted)) / 2
-            two = loss((first.predicted + second.predicted) / 2)
-            return max(two - (one - two) * (1 - 2 / max(1.0, share * n_members)), two / 2)
-
-        shares = np.linspace(0, 1, min(n_members, 4) + 1)
-        null = first.loss(first.targets.mean(axis=1, keepdims=True))
-        usual = 0.75 if min(blend(0), blend(0.5), blend(1)) < _SOME_SIGNAL * null else -1.0
-        # Few held-out rows are a noisy judge, so near ties go to the mix that is usually best.
-        losses = [blend(share) * (1 + 0.08 * (share - usual) ** 2) for share in shares]
-        pair = first.typical_square((first.predicted + second.predicted) / 2)
-        is_broadly_better = not lesson.classifies and precise.typical_square() < _PRECISE_GAIN * min(
-            pair, careful[choice].typical_square()
-        )
-        # A trial that gave up has to win by far, or on most rows.
-        gain = _PRECISE_GAIN ** (4 if precise.overfits and not is_broadly_better else 1)
-        is_precise = precise.loss() < gain * min(losses)
-        # A row's class says far less than its number, so a few rows can agree by luck.
-        is_precise &= not lesson.classifies or len(lesson.rows) >= _LEAST_PRECISE_CLASSES
-        share = float(shares[np.argmin(losses)])
-        return Character(is_precise and not self._settings.repulsion, share, tempers[3 + choice])
+            return untried_character(lesson, len(lesson.rows) < _LEAST_ROWS)
+        return judged_character(outcomes, n_members, not self._settings.repulsion)
