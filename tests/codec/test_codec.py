@@ -13,6 +13,7 @@ from scipy.ndimage import gaussian_filter
 
 from goodshape.codec import compress, container, decompress
 from goodshape.codec.learning import CodeLength
+from goodshape.codec.padding import pack_mask, unpack_mask
 
 GOLDEN = Path(__file__).with_name("golden")
 HEADER = 60
@@ -86,6 +87,27 @@ def test_skipped_levels_cost_little():
     assert_array_equal(decompress(content), wide)
 
 
+def scanned_circle(side=160):
+    is_outside = np.hypot(*(np.indices((side, side)) - side / 2)) > 0.45 * side
+    return np.where(is_outside, -2000, picture((side, side)).astype(np.int16)), is_outside
+
+
+def test_a_constant_surround_is_exact_and_cheap():
+    pixels, is_outside = scanned_circle()
+    content = compress(pixels, psnr=66, bits=12)
+    decoded = decompress(content)
+    assert_array_equal(decoded[is_outside], pixels[is_outside])
+    assert 66 <= psnr(pixels, decoded, 4095) <= 66.1
+    assert len(content) < len(compress(picture(pixels.shape), psnr=66, bits=12))
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 9), (9, 1), (40, 300)])
+@pytest.mark.parametrize("share", [0, 0.002, 0.5, 1])
+def test_any_mask_comes_back(shape, share):
+    mask = np.random.default_rng(0).random(shape) < share
+    assert_array_equal(unpack_mask(pack_mask(mask), shape), mask)
+
+
 def test_an_unusual_image_adapts_the_network():
     pixels = picture((200, 400)).repeat(2, 0)[:, ::-1] // 2 + np.tile([0, 40, 9], 134)[:400].astype(
         np.uint8
@@ -117,9 +139,10 @@ def repaired(content):
     return content[:-4] + struct.pack("<I", zlib.crc32(content[:-4]))
 
 
-@pytest.mark.parametrize("goal", [{}, {"max_error": 2}, {"psnr": 35}])
+@pytest.mark.parametrize("goal", [{}, {"max_error": 2}, {"psnr": 35}, {"psnr": 58}])
 def test_damage_never_gives_wrong_pixels(goal):
-    content, rng = compress(picture((40, 40)), **goal), np.random.default_rng(0)
+    pixels = scanned_circle(80)[0] if goal == {"psnr": 58} else picture((40, 40))
+    content, rng = compress(pixels, **goal), np.random.default_rng(0)
     expected = decompress(content)
     for cut in range(0, len(content), 7):
         with pytest.raises(ValueError, match="damaged"):

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import make_friedman1
 from sklearn.linear_model import BayesianRidge
 
 from goodshape import Regressor
@@ -21,6 +22,17 @@ def test_noise_free_data_gets_many_digits():
     assert (
         rmse(Regressor(n_members=2, random_state=0).fit(*surface(400, 0)), *surface(500, 1)) < 1e-4
     )
+
+
+def test_a_small_exact_table_is_not_taken_for_noisy():
+    model = Regressor(n_members=2, random_state=0).fit(*make_friedman1(110, random_state=0))
+    assert rmse(model, *make_friedman1(500, random_state=1)) < 0.2
+
+
+def test_noise_is_not_interpolated():
+    for seed in range(2):
+        model = Regressor(random_state=seed).fit(*make_friedman1(300, noise=1, random_state=seed))
+        assert rmse(model, *make_friedman1(1000, random_state=9)) < 1  # the noise
 
 
 def test_noise_and_relevance_are_found():

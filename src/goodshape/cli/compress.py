@@ -81,7 +81,7 @@ def compress(
     as_json: Json = False,
 ) -> None:
     """Compress grey-scale images, losslessly unless a goal is given."""
-    from goodshape.codec.encoder import check_goal
+    from goodshape.codec.arguments import check_goal
     from goodshape.codec.nets import load_nets
 
     check_goal(ratio, psnr, max_error)

@@ -13,7 +13,7 @@ MAGIC, VERSION = b"\x89GSI", 1
 MOST_PIXELS = 1 << 29
 MOST_SIDE = 1 << 16
 MOST_METADATA = 1 << 28
-TILE = 1024
+TILE_ROWS, TILE_COLUMNS = 512, 1024  # so that even one megapixel is shared between cores
 DTYPES = ("<u1", "<i1", "<u2", "<i2")
 
 _HEADER = struct.Struct("<BBBIIIiHf4sI")
@@ -64,17 +64,12 @@ def check_size(shape: tuple[int, ...]) -> None:
         )
 
 
-def _tile_height(mode: int) -> int:
-    """Lossy coding repeats to find its step, so even one megapixel is shared between cores."""
-    return TILE // 2 if mode == Mode.LOSSY else TILE
-
-
-def tile_places(mode: int, frames: int, height: int, width: int) -> list[tuple[int, slice, slice]]:
+def tile_places(frames: int, height: int, width: int) -> list[tuple[int, slice, slice]]:
     return [
-        (frame, slice(y, y + _tile_height(mode)), slice(x, x + TILE))
+        (frame, slice(y, y + TILE_ROWS), slice(x, x + TILE_COLUMNS))
         for frame in range(frames)
-        for y in range(0, height, _tile_height(mode))
-        for x in range(0, width, TILE)
+        for y in range(0, height, TILE_ROWS)
+        for x in range(0, width, TILE_COLUMNS)
     ]
 
 
@@ -110,9 +105,7 @@ def unpack(content: bytes) -> Container:
         (size,) = _WORD.unpack_from(content, place)
         sections.append(content[place + 4 : place + 4 + size])
         place += 4 + size
-    n_tiles = (
-        header.frames * -(-header.height // _tile_height(header.mode)) * -(-header.width // TILE)
-    )
+    n_tiles = header.frames * -(-header.height // TILE_ROWS) * -(-header.width // TILE_COLUMNS)
     if not (
         content[4] == VERSION
         and place == len(content) - 4

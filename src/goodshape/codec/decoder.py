@@ -49,7 +49,7 @@ def _pixels(container: Container, nets: Nets, n_jobs: int | None) -> Array:
         pixels[place] = levels[coder.decode(content, pixels[place].shape)]
 
     with workers(count_threads(n_jobs)) as pool:
-        pool.map(decode, list(zip(tile_places(header.mode, *shape), container.tiles, strict=True)))
+        pool.map(decode, list(zip(tile_places(*shape), container.tiles, strict=True)))
     return pixels
 
 

@@ -4,26 +4,25 @@ import math
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
 from goodshape.arrays import Array
+from goodshape.codec.arguments import as_pixels, check_goal
 from goodshape.codec.container import (
     DTYPES,
     MOST_METADATA,
     Container,
     Header,
     Mode,
-    check_size,
     checksum,
     pack,
     tile_places,
 )
 from goodshape.codec.examples import Examples
 from goodshape.codec.learning import learn, objective_on
-from goodshape.codec.nets import WEIGHT_SCALE, Nets, load_nets
+from goodshape.codec.nets import Nets, load_nets, to_real
 from goodshape.codec.search import find_step
 from goodshape.codec.tiles import TileCoder
 from goodshape.files import StrPath
@@ -43,47 +42,12 @@ class Encoded:
     ratio: float
 
 
-def as_pixels(image: Any) -> Array:
-    """A checked array of one of the format's four types."""
-    pixels = np.asarray(image)
-    if pixels.dtype.kind not in "iu":
-        raise ValueError(
-            f"Pixels must be whole numbers, not {pixels.dtype}; nothing is converted silently."
-        )
-    if pixels.ndim not in (2, 3) or not pixels.size:
-        raise ValueError(
-            f"Pixels must be (rows, columns) or (frames, rows, columns), not {pixels.shape}."
-        )
-    if pixels.ndim == 3 and pixels.shape[2] in (3, 4) and min(pixels.shape[:2]) > 4:
-        raise ValueError(
-            f"An array of shape {pixels.shape} looks like a colour image, and only grey is taken."
-        )
-    check_size(pixels.shape)
-    if pixels.dtype.itemsize <= 2:
-        return pixels.astype(pixels.dtype.newbyteorder("<"), copy=False)
-    low, high = int(pixels.min()), int(pixels.max())
-    for dtype in DTYPES:
-        if np.iinfo(dtype).min <= low and high <= np.iinfo(dtype).max:
-            return pixels.astype(dtype)
-    raise ValueError(f"Pixels from {low} to {high} need more than 16 bits.")
-
-
-def check_goal(ratio: Any, psnr: Any, max_error: Any) -> None:
-    if sum(goal is not None for goal in (ratio, psnr, max_error)) > 1:
-        raise ValueError("Give only one of ratio, psnr and max_error.")
-    for name, goal, least in (("ratio", ratio, 1), ("psnr", psnr, 1)):
-        if goal is not None and not (isinstance(goal, Real) and least <= float(goal) < math.inf):
-            raise ValueError(f"{name} must be a number from {least} up, not {goal!r}.")
-    if max_error is not None and not (isinstance(max_error, Integral) and int(max_error) >= 0):
-        raise ValueError(f"max_error must be a whole number from 0 up, not {max_error!r}.")
-
-
 class _Encoder:
     def __init__(
         self, pixels: Array, nets: Nets, bits: int | None, metadata: bytes, pool: Workers
     ) -> None:
         self.pixels, self.frames = pixels, pixels.reshape(-1, *pixels.shape[-2:])
-        self.nets, self.pool, self.places = nets, pool, tile_places(Mode.LOSSY, *self.frames.shape)
+        self.nets, self.pool, self.places = nets, pool, tile_places(*self.frames.shape)
         self.metadata = metadata and zlib.compress(metadata, 9)
         low, high = int(pixels.min()), int(pixels.max())
         self.low, self.top = low, high - low
@@ -107,7 +71,6 @@ class _Encoder:
             self.levels, self.ranks = levels, np.cumsum(counts > 0) - 1
 
     def coder(self, mode: Mode, parameter: float) -> TileCoder:
-        self.places = tile_places(mode, *self.frames.shape)
         return TileCoder(mode, int(self.ranks[-1]), float(np.float32(parameter)), self.nets)
 
     def _finished(
@@ -178,9 +141,7 @@ class _Encoder:
             learn(network, weights, rows, _ADAPTATION_EPOCHS * len(rows), _ADAPTATION_RATE)
         )
         loss = objective_on(network, rows[::3]).mean_loss
-        gain = loss(weights / WEIGHT_SCALE) - loss(
-            coder.adapted(adaptation).entropy_net[1] / WEIGHT_SCALE
-        )
+        gain = loss(to_real(weights)) - loss(to_real(coder.adapted(adaptation).entropy_net[1]))
         saved = gain / math.log(256) * len(rows) * every * sizes.sum() / sizes[chosen].sum()
         return plain, adaptation if saved > 1.3 * len(adaptation) else b""
 

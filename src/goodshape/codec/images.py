@@ -9,9 +9,9 @@ import numpy as np
 from PIL import Image, ImageSequence
 
 from goodshape.arrays import Array
+from goodshape.codec.arguments import as_pixels
 from goodshape.codec.container import MOST_METADATA, Container, Mode, check_size, inflate
 from goodshape.codec.dicom import dicom_bytes, read_dicom
-from goodshape.codec.encoder import as_pixels
 from goodshape.extras import MissingExtra, require
 
 SUFFIXES = (".png", ".tif", ".tiff", ".pgm", ".npy", ".dcm")

@@ -10,6 +10,7 @@ import numpy as np
 
 from goodshape.arrays import Array
 from goodshape.codec.cells import encode_cells
+from goodshape.codec.cosines import SIDE
 from goodshape.codec.entropy import LOG_SCALE_LIMIT
 from goodshape.codec.examples import N_TARGETS, Examples
 from goodshape.codec.nets import (
@@ -17,8 +18,8 @@ from goodshape.codec.nets import (
     FILTER_NET,
     N_PARAMETERS,
     PIXEL_NET,
-    WEIGHT_SCALE,
     Nets,
+    to_real,
     to_whole,
 )
 from goodshape.codec.pixels import encode_pixels
@@ -37,11 +38,9 @@ from goodshape.training.watch import Watch
 
 _CROP = 384
 _MOST_EXAMPLES = 4_000_000
-_ROUNDS = (
-    (0.08, 0.004),
-    (0.22, 0.003),
-    (0.7, 0.002),
-)  # each one's share of the steps, and its rate
+# Each round's share of the steps, and its rate. Bounded coding feeds on its own predictions, so
+# the last rounds change little and let it settle.
+_ROUNDS = ((0.08, 0.004), (0.22, 0.003), (0.5, 0.0015), (0.1, 0.0004), (0.1, 0.0001))
 
 
 class CodeLength(NamedTuple):
@@ -105,9 +104,7 @@ def learn(
     batch = 1024 if n_examples > 1e7 else 256
     epochs = Epochs(count, len(examples), batch, rate, np.random.default_rng(0))
     driver = Driver(objective, Limits(count), watch or Watch(), share)
-    return to_whole(
-        driver.run(partial(adam, objective, epochs=epochs), whole / WEIGHT_SCALE).weights
-    )
+    return to_whole(driver.run(partial(adam, objective, epochs=epochs), to_real(whole)).weights)
 
 
 def _untrained(network: Network) -> Array:
@@ -139,6 +136,15 @@ def _crop(images: Sequence[Array], rng: np.random.Generator) -> Array:
     return np.asarray(piece[:, ::-1] if rng.random() < 0.5 else piece)
 
 
+def _means(images: Sequence[Array], rng: np.random.Generator) -> Array:
+    """Like the plane of cell means that lossy coding passes to the pixels' network."""
+    image = images[int(rng.integers(len(images)))]
+    rows, columns = (min(length // SIDE, _CROP) for length in image.shape)
+    cells = image[: rows * SIDE, : columns * SIDE].reshape(rows, SIDE, columns, SIDE)
+    sums = cells.sum(axis=(1, 3), dtype=np.int64) - SIDE**2 * int(image.min())
+    return np.asarray(sums * 2 ** rng.uniform(8, 11) // max(1, sums.max(initial=0)), np.int64)
+
+
 def _lossless_round(
     images: Sequence[Array], nets: Nets, count: int, train: Callable[..., Array], seed: int
 ) -> Nets:
@@ -152,6 +158,8 @@ def _lossless_round(
             nets.pixel,
             examples,
         )
+        for means in (_means(images, rng) for _ in range(2)):
+            encode_pixels(means, int(means.max(initial=0)) + 1, 0, nets.pixel, examples)
     return replace(nets, pixel=train(PIXEL_NET, nets.pixel, examples.rows))
 
 

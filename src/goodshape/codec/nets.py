@@ -1,7 +1,7 @@
-"""The codec's three networks, with whole-number weights so that every machine agrees.
+"""The codec's networks, with whole-number weights so that every machine agrees.
 
-Weights and values are whole numbers held in float64. Their sums stay below 2⁵³, so the engine's
-product is exact in whatever order it adds them.
+Weights and values are whole numbers below 2¹², held in float32. So each product is exact, fused
+with its sum or not, and the engine adds the products in one order on every processor.
 """
 
 import hashlib
@@ -18,21 +18,23 @@ from goodshape.network.architecture import FAN_IN, OFFSET, SOURCE, TARGET, WIDTH
 from goodshape.network.compiler import exact_kernel
 from goodshape.network.products import combine
 
-VALUE_SCALE, WEIGHT_SCALE = 256.0, 1024.0
+VALUE_SCALE, WEIGHT_SCALE = 128.0, 512.0
+MOST_WHOLE = 4095.0
+_MOST, _PER_WEIGHT, _HALF = map(np.float32, (MOST_WHOLE, 1 / WEIGHT_SCALE, 0.5))
 LANES = 32  # values that go through a network together
 N_PARAMETERS = 9  # of a mixture of three logistics
 
-PIXEL_NET = Network.uniform((40, 64, 32, N_PARAMETERS), "relu")
-CELL_NET = Network.uniform((36, 48, 32, 2 * N_PARAMETERS), "relu")  # a mixture for each quantiser
+PIXEL_NET = Network.uniform((40, 80, 40, N_PARAMETERS), "relu")
+CELL_NET = Network.uniform((44, 64, 32, 2 * N_PARAMETERS), "relu")  # a mixture for each quantiser
 FILTER_NET = Network.uniform((36, 32, 16, 1), "relu")
 
 _SHIPPED = Path(__file__).with_name("weights") / "radiographs-1.npz"
 
 
 @exact_kernel
-def feature(value: float) -> float:
-    """A network's whole-number input, squeezed into ±8."""
-    return np.floor(VALUE_SCALE * value / (1.0 + 0.125 * abs(value)) + 0.5)
+def feature(value: float, scale: float) -> float:
+    """A network's whole-number input: value / scale, squeezed into ±8."""
+    return np.floor(VALUE_SCALE * value / (scale + 0.125 * abs(value)) + 0.5)
 
 
 @exact_kernel
@@ -55,16 +57,20 @@ def run_net(plan: Array, weights: Array, units: Array) -> Array:
             plan[0, OFFSET] + 1,
             layer < 0,
         )
-        least = 0.0 if layer < len(plan) - 1 else -(2.0**20)
+        least = np.float32(0.0) if layer < len(plan) - 1 else -_MOST
         for i in range(len(out)):
-            value = np.floor(out[i] * (1 / WEIGHT_SCALE) + 0.5)
+            value = np.floor(out[i] * _PER_WEIGHT + _HALF)
             value = least if value < least else value
-            out[i] = 2.0**20 if value > 2.0**20 else value
+            out[i] = _MOST if value > _MOST else value
     return units[plan[-1, TARGET] :]
 
 
 def to_whole(weights: Array) -> Array:
-    return np.asarray(np.clip(np.round(weights * WEIGHT_SCALE), -32767, 32767))
+    return np.asarray(np.round(weights * WEIGHT_SCALE).clip(-MOST_WHOLE, MOST_WHOLE), np.float32)
+
+
+def to_real(whole: Array) -> Array:
+    return whole.astype(np.float64) / WEIGHT_SCALE
 
 
 @dataclass(frozen=True)
@@ -92,7 +98,7 @@ def _read(path: StrPath) -> Nets:
         arrays, shapes = read_arrays(path), (PIXEL_NET, CELL_NET, FILTER_NET)
         whole = (arrays[each.name].astype(np.int16, casting="equiv") for each in fields(Nets))
         pairs = zip(whole, shapes, strict=True)
-        return Nets(*(array.astype(np.float64).reshape(net.n_weights) for array, net in pairs))
+        return Nets(*(to_whole(to_real(each)).reshape(net.n_weights) for each, net in pairs))
     except Exception as error:
         raise ValueError(f"{path} is damaged, or is not a model from train-codec.") from error
 

@@ -32,6 +32,7 @@ _NEIGHBOURS = np.array([
 ])  # fmt: skip
 _N_NEIGHBOURS, _TAPS, _MARGIN, _LAG = len(_NEIGHBOURS), 15, 4, 3
 _REFIT_EVERY, _FORGETTING = 4, 0.92
+_DRIFT_RATE, _DRIFT_DECAY = 0.005, 0.003
 _N_UNITS = PIXEL_NET.n_units
 
 
@@ -78,20 +79,24 @@ def _describe(
         scale[i] += 0.1 + 0.15 * width + 0.05 * abs(near[0, i] - near[1, i])
     for k in range(_N_NEIGHBOURS):
         for i in range(LANES):
-            units[k, i] = feature(0.5 * (near[k, i] - guess[i]) / scale[i])
+            units[k, i] = feature(near[k, i] - guess[i], 2 * scale[i])
             units[39, i] += abs(misses[k, i])
     for k in range(8):
         for i in range(LANES):
-            units[_N_NEIGHBOURS + k, i] = feature(misses[k, i] / scale[i])
+            units[_N_NEIGHBOURS + k, i] = feature(misses[k, i], scale[i])
     for i in range(LANES):
-        units[32, i] = feature(min(rough_log(scale[i] / width), 3.0))
-        units[33, i] = feature(1.0 - 1.0 / width)
-        units[34, i] = feature(1.0 * (near[0, i] == near[2, i]) - 1.0 * (near[1, i] == near[2, i]))
-        units[35, i] = feature(1.0 * (near[0, i] == near[1, i]) + 1.0 * (near[1, i] == near[3, i]))
-        units[36, i] = feature(1.0 / (1.0 + guess[i] / scale[i]))
-        units[37, i] = feature(1.0 / (1.0 + (top - guess[i]) / scale[i]))
-        units[38, i] = feature(min(width, 16.0) / 8)
-        units[39, i] = feature(units[39, i] / (_N_NEIGHBOURS * scale[i]))
+        units[32, i] = feature(min(rough_log(scale[i] / width), 3.0), 1.0)
+        units[33, i] = feature(width - 1.0, width)
+        units[34, i] = feature(
+            1.0 * (near[0, i] == near[2, i]) - 1.0 * (near[1, i] == near[2, i]), 1.0
+        )
+        units[35, i] = feature(
+            1.0 * (near[0, i] == near[1, i]) + 1.0 * (near[1, i] == near[3, i]), 1.0
+        )
+        units[36, i] = feature(scale[i], scale[i] + guess[i])
+        units[37, i] = feature(scale[i], scale[i] + top - guess[i])
+        units[38, i] = feature(min(width, 16.0), 8.0)
+        units[39, i] = feature(units[39, i], _N_NEIGHBOURS * scale[i])
 
 
 @exact_kernel
@@ -114,11 +119,15 @@ def _walk(
     offsets = _NEIGHBOURS[:, 1] - stride * _NEIGHBOURS[:, 0]
     near, misses = np.zeros((_N_NEIGHBOURS, LANES)), np.zeros((_N_NEIGHBOURS, LANES))
     guess, scale = np.zeros(LANES), np.zeros(LANES)
-    units, mixture, odds = np.zeros((_N_UNITS, LANES)), np.zeros(N_PARAMETERS), np.ones(N_ODDS)
+    units, mixture, odds = (
+        np.zeros((_N_UNITS, LANES), np.float32),
+        np.zeros(N_PARAMETERS),
+        np.ones(N_ODDS),
+    )
     # Whole numbers, so that their products are summed exactly.
     recent = np.zeros((_TAPS + 1, _REFIT_EVERY * LANES))
     moments, fresh = np.zeros((_TAPS + 1, _TAPS + 1)), np.zeros((_TAPS + 1, _TAPS + 1))
-    taps = np.zeros(_TAPS)
+    taps, drift = np.zeros(_TAPS), 0.0
 
     for first in range(0, n_rows, LANES):
         lanes = min(LANES, n_rows - first)
@@ -133,7 +142,7 @@ def _walk(
             for i in active:
                 y, x = first + i, time - _LAG * i
                 mean = guess[i] + scale[i] * load_mixture(outputs, whole(0), i, mixture)
-                centre, symbol = int(min(max(mean, 0.0), top) + 0.5), 0
+                centre, symbol = int(min(max(mean + drift, 0.0), top) + 0.5), 0
                 if not state[DECODING]:
                     symbol = (pixels[y, x] - centre + bound) // width
                     low = (pixels[y, x] - 0.5 - guess[i]) / scale[i]
@@ -146,6 +155,8 @@ def _walk(
                     whole(EVEN), (bound - centre) // width, (top - centre + bound) // width,
                     symbol,
                 )  # fmt: skip
+                # Under a bound, predictions feed on predictions, and a small bias would add up.
+                drift += _DRIFT_RATE * bound * min(max(symbol, -1), 1) - _DRIFT_DECAY * drift
                 value = pixels[y, x] = min(max(centre + symbol * width, 0), top)
                 at = (y + _MARGIN) * stride + x + _MARGIN
                 seen[at], missed[at] = value, value - guess[i]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from goodshape.arrays import Array
-from goodshape.codec.cells import SIDE
+from goodshape.codec.cosines import SIDE
 from goodshape.codec.examples import Examples, keep_example
 from goodshape.codec.nets import FILTER_NET, LANES, VALUE_SCALE, feature, run_net
 from goodshape.network.compiler import exact_kernel
@@ -30,7 +30,7 @@ def _filter(
     tally: Array,
     pixels: Array,
 ) -> None:
-    units, gain = np.zeros((_N_UNITS, LANES)), 2.0 / step
+    units, gain = np.zeros((_N_UNITS, LANES), np.float32), 2.0 / step
     for y in range(len(pixels)):
         for first in range(0, pixels.shape[1], LANES):
             centre = padded[y + _MARGIN, first + _MARGIN :]
@@ -39,11 +39,11 @@ def _filter(
                     y + _MARGIN + _NEIGHBOURS[k, 0], first + _MARGIN + _NEIGHBOURS[k, 1] :
                 ]
                 for i in range(LANES):
-                    units[k, i] = feature((near[i] - centre[i]) * gain)
+                    units[k, i] = feature(near[i] - centre[i], step / 2)
             for i in range(LANES):
                 units[32, i], units[33, i] = (
-                    feature(2 * _PLACE[y % SIDE]),
-                    feature(2 * _PLACE[i % SIDE]),
+                    feature(_PLACE[y % SIDE], 0.5),
+                    feature(_PLACE[i % SIDE], 0.5),
                 )
                 units[34, i], units[35, i] = abs(units[32, i]), abs(units[33, i])
             outputs = run_net(plan, weights, units)

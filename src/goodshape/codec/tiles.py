@@ -9,13 +9,15 @@ from goodshape.arrays import Array
 from goodshape.codec.cells import LEAST_STEP, decode_cells, encode_cells
 from goodshape.codec.container import Mode, inflate
 from goodshape.codec.examples import Examples
-from goodshape.codec.nets import CELL_NET, PIXEL_NET, Nets
+from goodshape.codec.nets import CELL_NET, MOST_WHOLE, PIXEL_NET, Nets
+from goodshape.codec.padding import filled, find_padding, pack_mask, unpack_mask
 from goodshape.codec.pixels import decode_pixels, encode_pixels
 from goodshape.codec.smoothing import smooth
 from goodshape.network.architecture import Network
 
-_NETWORK, _DEFLATED = b"N", b"Z"
-_ADAPTATION_STEP = 8  # in whole weights
+_NETWORK, _PADDED, _DEFLATED = b"N", b"P", b"Z"
+_MOST_FILTERED_BITS = 1.0  # for each pixel; above it the filter finds nothing to mend
+_ADAPTATION_STEP = 4  # in whole weights
 _DEFLATE_TRIAL = 1 << 15  # bytes
 
 
@@ -50,7 +52,7 @@ class TileCoder:
             return self
         weights = self.entropy_net[1]
         steps = np.frombuffer(inflate(adaptation, len(weights)), np.int8).reshape(weights.shape)
-        changed = weights + float(_ADAPTATION_STEP) * steps
+        changed = (weights + np.float32(_ADAPTATION_STEP) * steps).clip(-MOST_WHOLE, MOST_WHOLE)
         nets = (
             replace(self.nets, cell=changed)
             if self.mode == Mode.LOSSY
@@ -58,15 +60,30 @@ class TileCoder:
         )
         return replace(self, nets=nets)
 
+    def _whole_pixels(self, image: Array, cells: bytes | None) -> Array:
+        if cells and 8 * len(cells) <= _MOST_FILTERED_BITS * image.size:
+            return smooth(image, self.top, self._step, self.nets.filter)
+        return (image.clip(0, self.top) + 0.5).astype(np.int64)
+
+    def _by_network(self, tile: Array, examples: Examples | None) -> tuple[bytes | None, Array]:
+        if self.mode != Mode.LOSSY:
+            bound = int(self.parameter)
+            content, decoded = encode_pixels(tile, self.top, bound, self.nets.pixel, examples)
+            return content and _NETWORK + content, decoded
+        mask = find_padding(tile, self._step)
+        source = tile if mask is None else filled(tile, mask)
+        content, image = encode_cells(source, self.top, self._step, self.nets, examples)
+        decoded = self._whole_pixels(image, content)
+        if mask is None:
+            return content and _NETWORK + content, decoded
+        packed = pack_mask(mask)
+        return content and _PADDED + len(packed).to_bytes(
+            4, "little"
+        ) + packed + content, decoded * ~mask
+
     def encode(self, tile: Array, examples: Examples | None = None) -> tuple[bytes, Array]:
         """The bytes, and the pixels that they decode to."""
-        if self.mode == Mode.LOSSY:
-            content, image = encode_cells(tile, self.top, self._step, self.nets, examples)
-            decoded = smooth(image, self.top, self._step, self.nets.filter)
-        else:
-            content, decoded = encode_pixels(
-                tile, self.top, int(self.parameter), self.nets.pixel, examples
-            )
+        content, decoded = self._by_network(tile, examples)
         # Noise and exact repeats do better without a network. A piece tells whether to try.
         raw = tile.astype(self._stored_type).tobytes()
         piece = raw[len(raw) // 2 :][:_DEFLATE_TRIAL]
@@ -77,7 +94,7 @@ class TileCoder:
             deflated = zlib.compress(raw)
             if content is None or len(deflated) < len(content):
                 return _DEFLATED + deflated, tile
-        return _NETWORK + content, decoded
+        return content, decoded
 
     def decode(self, content: bytes, shape: tuple[int, ...]) -> Array:
         method, content = content[:1], content[1:]
@@ -85,7 +102,11 @@ class TileCoder:
             return np.frombuffer(
                 inflate(content, 2 * shape[0] * shape[1]), self._stored_type
             ).reshape(shape)
-        if self.mode == Mode.LOSSY:
-            image = decode_cells(content, shape, self.top, self._step, self.nets)
-            return smooth(image, self.top, self._step, self.nets.filter)
-        return decode_pixels(content, shape, self.top, int(self.parameter), self.nets.pixel)
+        if self.mode != Mode.LOSSY:
+            return decode_pixels(content, shape, self.top, int(self.parameter), self.nets.pixel)
+        mask = np.zeros(shape, bool)
+        if method == _PADDED:
+            end = 4 + int.from_bytes(content[:4], "little")
+            mask, content = unpack_mask(content[4:end], shape), content[end:]
+        image = decode_cells(content, shape, self.top, self._step, self.nets)
+        return np.asarray(self._whole_pixels(image, content) * ~mask)

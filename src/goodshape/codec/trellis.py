@@ -14,7 +14,6 @@ from goodshape.codec.entropy import below
 from goodshape.network.compiler import exact_kernel, whole
 
 _N_STATES, _FEEDBACK, _INPUT = 32, 0o45 >> 1, 0o10 >> 1
-_LAMBDA = 0.3  # squared steps for each bit
 
 
 @exact_kernel
@@ -28,8 +27,13 @@ def level(layout: int, symbol: int) -> int:
 
 
 @exact_kernel
-def choose_symbols(values: Array, mixtures: Array, steps: Array, symbols: Array) -> None:
-    """`values` are in steps. `steps` is the distance between symbols on each mixture's axis."""
+def choose_symbols(
+    values: Array, mixtures: Array, steps: Array, worth: float, symbols: Array
+) -> None:
+    """`values` are in steps. `steps` is the distance between symbols on each mixture's axis.
+
+    `worth` is λ, in squared steps for each bit.
+    """
     n = len(values)
     options, parities = np.empty((n, 4), np.int64), np.empty((n, _N_STATES), np.uint8)
     totals, updated, costs = np.full(_N_STATES, 1e30), np.empty(_N_STATES), np.empty(4)
@@ -43,7 +47,7 @@ def choose_symbols(values: Array, mixtures: Array, steps: Array, symbols: Array)
                 symbol = sign * magnitude
                 upper = below(mixtures[i, layout], 0.0, steps[i], layout, symbol)
                 chance = upper - below(mixtures[i, layout], 0.0, steps[i], layout, symbol - 1)
-                cost = (values[i] - level(layout, symbol)) ** 2 - _LAMBDA * math.log2(
+                cost = (values[i] - level(layout, symbol)) ** 2 - worth * math.log2(
                     max(chance, 1e-9)
                 )
                 if cost < costs[2 * layout + (symbol & 1)]:

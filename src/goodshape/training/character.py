@@ -1,6 +1,6 @@
 """From the trial fits' held-out errors to the members' tempers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import cycle, islice
 
 import numpy as np
@@ -14,6 +14,7 @@ TRIED = (PRECISE, BOLD, BOLD, CAUTIOUS, WARY)
 _LEAST_PRECISE_CLASSES = 1000  # rows
 _SOME_SIGNAL = 0.9  # of the loss of predicting the mean
 _PRECISE_GAIN = 0.5  # the precise trial's loss over the others', below which it is believed
+_NOISE_FLOOR = 1.0  # times the typical squared error, which for a Gaussian is 0.28 of its variance
 _USUAL_FOR_CLASSES = ((BOLD, CAUTIOUS), (CAUTIOUS, BOLD, WARY))
 _OTHERS_FOR_CLASSES = ((BOLD,), (CAUTIOUS,), (CAUTIOUS, WARY), (WARY,))
 
@@ -53,10 +54,11 @@ class Outcome:
     def shows_signal(self, loss: float) -> bool:
         return loss < _SOME_SIGNAL * self.loss(self.targets.mean(axis=1, keepdims=True))
 
-    def typical_square(self, predicted: Array) -> float:
-        """The geometric mean of the squared errors, which a few bad rows cannot sway."""
-        logs = np.log((predicted - self.targets) ** 2 + 1e-30)
-        return float(np.exp(np.average(logs, weights=np.broadcast_to(self.weights, logs.shape))))
+    def typical_squares(self, predicted: Array) -> Array:
+        """Each output's geometric mean squared error, which a few bad rows cannot sway."""
+        logs, total = np.log((predicted - self.targets) ** 2 + 1e-30), self.weights.sum(axis=1)
+        means = (self.weights * logs).sum(axis=1) / (total + 1e-300)
+        return np.where(total > 0, np.exp(means), 1e-30)
 
     def misfit(self) -> Array:
         """Each target's negative log likelihood in the user's units, so transforms compare."""
@@ -96,12 +98,15 @@ def _for_numbers(outcomes: list[Outcome], n_members: int, may_be_precise: bool) 
     # Few held-out rows are a noisy judge, so near ties go to the mix that is usually best.
     losses = [blend(share) * (1 + 0.08 * (share - usual) ** 2) for share in shares]
 
-    typical = min(first.typical_square(each) for each in (pair, careful.predicted))
-    wins_broadly = precise.typical_square(precise.predicted) < _PRECISE_GAIN * typical
+    typical = np.minimum(first.typical_squares(pair), first.typical_squares(careful.predicted))
+    gains = precise.typical_squares(precise.predicted) / typical
+    wins_broadly = bool(np.exp(np.log(gains).mean()) < _PRECISE_GAIN)
     if may_be_precise and _believed(precise, min(losses), wins_broadly):
         return Character()
+    # Left alone, a bold member can explain all the noise away, and then interpolates it.
+    held = replace(BOLD, least_noise=tuple(_NOISE_FLOOR * typical))
     bold = np.diff(np.floor(np.arange(period + 1) * shares[np.argmin(losses)] + 0.5))
-    return Character(tuple(BOLD if is_bold else temper for is_bold in bold))
+    return Character(tuple(held if is_bold else temper for is_bold in bold))
 
 
 def _for_classes(outcomes: list[Outcome], n_members: int, may_be_precise: bool) -> Character:

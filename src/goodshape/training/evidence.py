@@ -10,7 +10,7 @@ The objective is the negative log posterior times T / n, where T is the geometri
 noise variances and n the amount of data. So decay = α T / n and emphasis_o = T / σ_o².
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -38,6 +38,8 @@ class Temper:
     first_noise: float
     least_precision: float
     caution: float = 1.0  # multiplies every precision, as if each row counted for less
+    # Each output's least variance, where held-out rows have shown one.
+    least_noise: tuple[float, ...] = field(default=(0.0,), compare=False)
 
 
 BOLD = Temper(first_noise=0.01, least_precision=4.0)
@@ -89,7 +91,7 @@ class Evidence:
         self._objective, self._temper, self._amount = objective, temper, amount
         self._groups, self._layers = weight_groups(objective.network)
         self._has_noise = isinstance(objective.loss, SquaredError)
-        self._least_noise = np.maximum(least_noise, _LEAST_NOISE)
+        self._least_noise = np.maximum(least_noise, temper.least_noise).clip(_LEAST_NOISE)
         # Separable classes would drive every precision to zero.
         for_classes = _LEAST_FOR_CLASSES * temper.caution**1.5
         # Few inputs, or one layer, need larger weights to draw the same detail.
