@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from goodshape.arrays import Array
+from goodshape.codec.adaptation import find_adaptation
 from goodshape.codec.arguments import as_pixels, check_goal
 from goodshape.codec.container import (
     DTYPES,
@@ -21,8 +22,7 @@ from goodshape.codec.container import (
     tile_places,
 )
 from goodshape.codec.examples import Examples
-from goodshape.codec.learning import learn, objective_on
-from goodshape.codec.nets import Nets, load_nets, to_real
+from goodshape.codec.nets import Nets, load_nets
 from goodshape.codec.search import find_step
 from goodshape.codec.tiles import TileCoder
 from goodshape.files import StrPath
@@ -31,7 +31,6 @@ from goodshape.network.workers import Workers, count_threads, workers
 # Less than these could hardly repay the weights.
 _ADAPTED_PIXELS, _ADAPTED_BYTES = 30_000, 60_000
 _ADAPTATION_EXAMPLES, _ADAPTATION_TILES = 250_000, 4
-_ADAPTATION_EPOCHS, _ADAPTATION_RATE = 3, 0.001
 
 
 @dataclass(frozen=True)
@@ -128,7 +127,7 @@ class _Encoder:
         """A plain encoding, and changes to the network if they would save more than they cost."""
         if self.pixels.size < _ADAPTED_PIXELS:
             return self.encode(coder), b""
-        network, weights = coder.entropy_net
+        network = coder.entropy_net[0]
         sizes = np.array([self.frames[place].size for place in self.places])
         chosen = range(0, len(sizes), max(1, int(sizes.sum() / (_ADAPTATION_TILES << 20))))
         every = int(sizes[chosen].sum() // _ADAPTATION_EXAMPLES) | 1
@@ -137,13 +136,8 @@ class _Encoder:
         rows = np.concatenate([each.rows for each in examples.values()])
         if len(rows) < 1000 or (coder.mode == Mode.LOSSY and len(plain.content) < _ADAPTED_BYTES):
             return plain, b""
-        adaptation = coder.adaptation_to(
-            learn(network, weights, rows, _ADAPTATION_EPOCHS * len(rows), _ADAPTATION_RATE)
-        )
-        loss = objective_on(network, rows[::3]).mean_loss
-        gain = loss(to_real(weights)) - loss(to_real(coder.adapted(adaptation).entropy_net[1]))
-        saved = gain / math.log(256) * len(rows) * every * sizes.sum() / sizes[chosen].sum()
-        return plain, adaptation if saved > 1.3 * len(adaptation) else b""
+        n_values = len(rows) * every * sizes.sum() / sizes[chosen].sum()
+        return plain, find_adaptation(coder, rows, n_values)
 
     def predictive(self, bound: int) -> Encoded:
         if not bound:
@@ -157,9 +151,15 @@ class _Encoder:
         )
 
     def lossy(
-        self, margin: Callable[[Encoded], float], step: float, slope: float, tolerance: float
+        self,
+        margin: Callable[[Encoded], float],
+        step: float,
+        slope: float,
+        tolerance: float,
+        may_adapt: bool = True,
     ) -> Encoded | None:
-        first, adaptation = self.encode_and_adapt(self.coder(Mode.LOSSY, step))
+        coder = self.coder(Mode.LOSSY, step)
+        first, adaptation = self.encode_and_adapt(coder) if may_adapt else (self.encode(coder), b"")
         if 0 <= margin(first) <= tolerance and not adaptation:
             return first
 
@@ -184,8 +184,9 @@ class _Encoder:
     def at_ratio(self, ratio: float) -> Encoded:
         sample = self._tile(self.places[len(self.places) // 2]).ravel()
         roughness = float(np.abs(np.diff(sample, append=sample[-1])).mean()) + 0.2
-        step = roughness * (ratio / self.pixels.itemsize / 10) ** 0.75
-        found = self.lossy(lambda encoded: math.log(encoded.ratio / ratio), step, 1.2, 0.015)
+        step = 0.85 * roughness * (ratio / self.pixels.itemsize / 10) ** 0.75
+        may_adapt = self.pixels.nbytes / ratio >= _ADAPTED_BYTES
+        found = self.lossy(lambda each: math.log(each.ratio / ratio), step, 1.35, 0.019, may_adapt)
         if (
             found is None
             or (found.max_error <= 3 and ratio < 8 * self.pixels.itemsize)
