@@ -10,11 +10,11 @@ from goodshape.training.evidence import BOLD, CAUTIOUS, LITERAL, PRECISE, WARY, 
 from goodshape.training.lesson import Lesson
 
 TRIED = (PRECISE, BOLD, BOLD, CAUTIOUS, WARY)
+MOST_TRIAL_ROWS = 3000
 
 _LEAST_PRECISE_CLASSES = 1000  # rows
 _SOME_SIGNAL = 0.9  # of the loss of predicting the mean
 _PRECISE_GAIN = 0.5  # the precise trial's loss over the others', below which it is believed
-_NOISE_FLOOR = 1.0  # times the typical squared error, which for a Gaussian is 0.28 of its variance
 _USUAL_FOR_CLASSES = ((BOLD, CAUTIOUS), (CAUTIOUS, BOLD, WARY))
 _OTHERS_FOR_CLASSES = ((BOLD,), (CAUTIOUS,), (CAUTIOUS, WARY), (WARY,))
 
@@ -103,8 +103,10 @@ def _for_numbers(outcomes: list[Outcome], n_members: int, may_be_precise: bool) 
     wins_broadly = bool(np.exp(np.log(gains).mean()) < _PRECISE_GAIN)
     if may_be_precise and _believed(precise, min(losses), wins_broadly):
         return Character()
-    # Left alone, a bold member can explain all the noise away, and then interpolates it.
-    held = replace(BOLD, least_noise=tuple(_NOISE_FLOOR * typical))
+    # Left alone, a bold member can explain all the noise away, and then interpolates it. The
+    # typical square is 0.28 of a Gaussian's variance, and more rows than the trials' lower it.
+    floor = typical * min(1.0, MOST_TRIAL_ROWS / len(first.lesson.rows))
+    held = replace(BOLD, least_noise=tuple(floor))
     bold = np.diff(np.floor(np.arange(period + 1) * shares[np.argmin(losses)] + 0.5))
     return Character(tuple(held if is_bold else temper for is_bold in bold))
 

@@ -9,6 +9,7 @@ from goodshape.network.trace import outputs_of
 from goodshape.objectives.rows import Block, spread_positions
 from goodshape.solvers.protocol import StopReason
 from goodshape.training.character import (
+    MOST_TRIAL_ROWS,
     TRIED,
     Character,
     Outcome,
@@ -24,7 +25,6 @@ from goodshape.training.settings import Settings
 from goodshape.training.team import Team
 
 _LEAST_ROWS = 12
-_MOST_ROWS = 3000
 _N_FOLDS = 4
 _ITERATIONS, _PRECISE_ITERATIONS = 16, 100
 _MOST_PILOT_WEIGHTS = 1000
@@ -43,7 +43,7 @@ class Pilot:
 
     def _jobs(self, trial: _Trial) -> tuple[list[Job], list[Block]]:
         lesson, settings = trial.lesson, self._settings
-        lesson = lesson.part(spread_positions(len(lesson.rows), _MOST_ROWS))
+        lesson = lesson.part(spread_positions(len(lesson.rows), MOST_TRIAL_ROWS))
         # A small or dependent table is judged on more folds, as one would say too little.
         n_rows = len(lesson.rows)
         n_fits = _N_FOLDS if n_rows < 150 else 2 if n_rows < 500 or lesson.clusters else 1
