@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import OpenBLASController, ThreadpoolController
 
 import goodshape.network.blas  # noqa: F401  (loads the library that is controlled here)
 
@@ -42,6 +42,8 @@ class _SerialBlas:
         with self._lock:
             if not self._users:
                 self._limit = _blas().limit(limits=1)
+                # Otherwise only this thread could lift it, and another may be the last.
+                OpenBLASController.clear_controlling_thread()
             self._users += 1
 
     def __exit__(self, *_: Any) -> None:
@@ -49,6 +51,7 @@ class _SerialBlas:
             self._users -= 1
             if not self._users:
                 self._limit.restore_original_limits()
+                OpenBLASController.clear_controlling_thread()
 
 
 serial_blas = _SerialBlas()
