@@ -100,8 +100,7 @@ def _for_numbers(outcomes: list[Outcome], n_members: int, may_be_precise: bool) 
 
     typical = np.minimum(first.typical_squares(pair), first.typical_squares(careful.predicted))
     gains = precise.typical_squares(precise.predicted) / typical
-    wins_broadly = bool(np.exp(np.log(gains).mean()) < _PRECISE_GAIN)
-    if may_be_precise and _believed(precise, min(losses), wins_broadly):
+    if may_be_precise and _believed(precise, min(losses), float(np.exp(np.log(gains).mean()))):
         return Character()
     # Left alone, a bold member can explain all the noise away, and then interpolates it. The
     # typical square is 0.28 of a Gaussian's variance, and more rows than the trials' lower it.
@@ -122,16 +121,19 @@ def _for_classes(outcomes: list[Outcome], n_members: int, may_be_precise: bool) 
     least = min(losses.values())
     # A row's class says far less than its number, so a few rows can agree by luck.
     may_be_precise &= len(first.lesson.rows) >= _LEAST_PRECISE_CLASSES
-    if may_be_precise and _believed(precise, least, False):
+    if may_be_precise and _believed(precise, least, 1.0):
         return Character()
     # Another mix has to win by more than luck, unless there seems to be nothing to learn.
     luck = np.sqrt(least / bold.shape[1]) / 2 * first.shows_signal(least)
     return Character(min(losses, key=lambda mix: losses[mix] - luck * (mix in _USUAL_FOR_CLASSES)))
 
 
-def _believed(precise: Outcome, rival: float, wins_broadly: bool) -> bool:
-    """A precise trial that gave up has to win by far, or on most rows."""
-    power = 4 if precise.overfits and not wins_broadly else 1
+def _believed(precise: Outcome, rival: float, typical: float) -> bool:
+    """`typical` is its typical squared error over the others'. Noise would keep that near 1."""
+    if typical < _PRECISE_GAIN**2:  # a few held-out rows at the edge can rule its loss
+        return precise.loss() < 2 * rival
+    # A trial that gave up has to win by far, or on most rows.
+    power = 4 if precise.overfits and typical >= _PRECISE_GAIN else 1
     return precise.loss() < _PRECISE_GAIN**power * rival
 
 
