@@ -77,9 +77,8 @@ class TileCoder:
         if mask is None:
             return content and _NETWORK + content, decoded
         packed = pack_mask(mask)
-        return content and _PADDED + len(packed).to_bytes(
-            4, "little"
-        ) + packed + content, decoded * ~mask
+        front = _PADDED + len(packed).to_bytes(4, "little") + packed
+        return content and front + content, decoded * ~mask
 
     def encode(self, tile: Array, examples: Examples | None = None) -> tuple[bytes, Array]:
         """The bytes, and the pixels that they decode to."""
