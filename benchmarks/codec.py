@@ -17,7 +17,7 @@ from timing import seconds, verdict
 from goodshape.codec import compress, decompress
 from goodshape.codec.images import read_image
 from goodshape.papers import cells
-from goodshape.training.watch import Watch
+from goodshape.runtime.monitor import Monitor
 
 DOCS = Path(__file__).parents[1] / "docs"
 RATES = (0.1, 0.25, 0.6, 1.5)  # bits a pixel
@@ -106,7 +106,7 @@ def pictures(found, image):
     axes = figure.subplots()
     for name, rows in found.items():
         axes.semilogx(rows[:, 1], rows[:, 0], ".-", label=name)
-    scheme = cells.Scheme.train(problems.radiographs("train")[:4], True, 64_000, 0, Watch())
+    scheme = cells.Scheme.train(problems.radiographs("train")[:4], True, 64_000, 0, Monitor())
     content = cells.pack(scheme.codes(image), image.shape, scheme.decoder)
     axes.plot(
         8 * len(content) / image.size,

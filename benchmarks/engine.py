@@ -18,10 +18,10 @@ from threadpoolctl import threadpool_limits
 from timing import paired, seconds, verdict
 
 from goodshape import Regressor
+from goodshape.data.rows import Rows
 from goodshape.network.architecture import Network
-from goodshape.objectives.losses import SquaredError
+from goodshape.objectives.losses import Gaussian
 from goodshape.objectives.objective import Objective
-from goodshape.objectives.rows import Rows
 
 RNG = np.random.default_rng(0)
 PLAIN = {"alpha": 0, "n_members": 1, "tol": 0, "random_state": 0}
@@ -32,7 +32,7 @@ def gradient(sizes, n_rows):
     network = Network.uniform(sizes, "tanh")
     weights = network.initial_weights(RNG)
     X, y = RNG.normal(size=(n_rows, sizes[0])), RNG.normal(size=(n_rows, sizes[-1]))
-    objective = Objective(network, Rows.of(X, y), SquaredError(np.ones(sizes[-1])))
+    objective = Objective(network, Rows.of(X, y), Gaussian(np.ones(sizes[-1])))
     module = peers.torch_network(network.layers(weights), torch.float64)
     X, y = torch.tensor(X), torch.tensor(y)
 

@@ -15,11 +15,11 @@ from threadpoolctl import threadpool_limits
 from timing import paired, seconds, verdict
 
 from goodshape import Autoencoder, Classifier, Regressor, diagnose, repulsion
+from goodshape.data.rows import Rows
 from goodshape.diagnosis.hessian import hessian
 from goodshape.diagnosis.saturation import entropy, grid_counts
 from goodshape.network.architecture import Network
-from goodshape.objectives.losses import SquaredError
-from goodshape.objectives.rows import Rows
+from goodshape.objectives.losses import Gaussian
 from goodshape.papers import conditioning
 from goodshape.papers.cells import to_cells
 
@@ -128,7 +128,7 @@ def hessians():
                 ** 2
             ).mean()
 
-        a = seconds(lambda: hessian(network, weights, Rows.of(X, y), SquaredError(np.ones(1))))
+        a = seconds(lambda: hessian(network, weights, Rows.of(X, y), Gaussian(np.ones(1))))
         b = seconds(
             lambda: torch.func.hessian(loss)({n: p.detach() for n, p in module.named_parameters()}),
             1,

@@ -7,10 +7,10 @@ from sklearn.metrics import log_loss
 from sklearn.neural_network import MLPClassifier
 
 from goodshape import diagnose
+from goodshape.data.rows import Rows
 from goodshape.diagnosis import curvature
 from goodshape.diagnosis.hessian import hessian
-from goodshape.objectives.losses import CrossEntropy, SquaredError
-from goodshape.objectives.rows import Rows
+from goodshape.objectives.losses import Categorical, Gaussian
 
 
 @pytest.mark.parametrize("network", oracle.NETWORKS, ids=oracle.name)
@@ -24,7 +24,7 @@ def test_the_exact_hessian_matches_autodiff(network, classifies):
         each = -y * outputs.log_softmax(1) if classifies else (outputs - y) ** 2 / 2
         return torch.tensor(row_weights) @ each.sum(1) / 40
 
-    ours = CrossEntropy(y.shape[1]) if classifies else SquaredError(np.ones(y.shape[1]))
+    ours = Categorical(y.shape[1]) if classifies else Gaussian(np.ones(y.shape[1]))
     matrix = hessian(network, weights, Rows.of(X, y.numpy(), row_weights), ours)
     assert_allclose(matrix, torch.func.hessian(loss)(torch.tensor(weights)), rtol=1e-9, atol=1e-11)
 
@@ -58,8 +58,8 @@ def test_a_torch_networks_spectra(small):
 
 def test_a_large_network_gets_lanczos_and_a_stated_bound(small, monkeypatch):
     exact = diagnose(*small).curvature.hessian_spectrum
-    monkeypatch.setattr(curvature, "MOST_DENSE", 10)
-    monkeypatch.setattr(curvature, "_MOST_JACOBIAN_VALUES", 200)
+    monkeypatch.setattr(curvature, "MAX_DENSE", 10)
+    monkeypatch.setattr(curvature, "MAX_JACOBIAN_VALUES", 200)
     report = diagnose(*small)
     assert_allclose(report.curvature.hessian_spectrum, exact[[0, -1]], rtol=0.05)
     assert "at least" in report.facts["Gauss-Newton condition number"]

@@ -8,10 +8,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from goodshape import Classifier, load
+from goodshape.data.rows import Rows
 from goodshape.network.architecture import Network
 from goodshape.objectives.least_squares import LeastSquares
-from goodshape.objectives.losses import CrossEntropy
-from goodshape.objectives.rows import Rows
+from goodshape.objectives.losses import Categorical
 from goodshape.training.settings import SOLVERS
 
 
@@ -31,7 +31,7 @@ def test_gradient_and_generalised_gauss_newton_match_autodiff(n_classes):
         return -(torch.tensor(row_weights) @ (targets * logits.log_softmax(1)).sum(1)) / 30
 
     objective = LeastSquares(
-        network, Rows.of(X, targets.numpy(), row_weights), CrossEntropy(n_classes)
+        network, Rows.of(X, targets.numpy(), row_weights), Categorical(n_classes)
     )
     gradient, value = torch.func.grad_and_value(lambda w: loss(oracle.outputs(network, w, X)))(w)
     assert_allclose(

@@ -22,7 +22,7 @@ def test_both_spaces_give_the_posterior_of_a_linear_model():
     jacobian, decay = rng.normal(size=(3, 6)), rng.uniform(0.5, 2, 6)
     covariance = np.linalg.inv(jacobian.T @ jacobian + np.diag(decay))
     for space in (WeightSpace(jacobian.T @ jacobian, decay), ResidualSpace(jacobian, decay)):
-        assert_allclose(space.determined(), 1 - decay * covariance.diagonal(), atol=1e-10)
+        assert_allclose(space.effective_parameters(), 1 - decay * covariance.diagonal(), atol=1e-10)
         assert_allclose(np.cov(space.draw(100_000, rng)[0].T), covariance, atol=0.02)
 
 

@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from threadpoolctl import threadpool_limits
 
-from goodshape.network.workers import count_threads, serial_blas
+from goodshape.runtime.workers import count_threads, serial_blas
 
 
 def test_blas_gets_its_threads_back_when_another_thread_leaves_last():

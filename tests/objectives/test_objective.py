@@ -4,14 +4,14 @@ import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
 
+from goodshape.data import rows
+from goodshape.data.rows import Rows
 from goodshape.network.architecture import Network
 from goodshape.network.gauss_newton import JacobianSum, PairSum
-from goodshape.network.workers import workers
-from goodshape.objectives import rows
 from goodshape.objectives.curvature import ResidualSpace, WeightSpace
 from goodshape.objectives.least_squares import SINGLE, LeastSquares
-from goodshape.objectives.losses import SquaredError
-from goodshape.objectives.rows import Rows
+from goodshape.objectives.losses import Gaussian
+from goodshape.runtime.workers import workers
 
 every_network = pytest.mark.parametrize("network", oracle.NETWORKS, ids=oracle.name)
 
@@ -19,15 +19,15 @@ every_network = pytest.mark.parametrize("network", oracle.NETWORKS, ids=oracle.n
 def build(network, n_rows, **options):
     """An objective, some weights, and its scaled residuals as a PyTorch function."""
     weights, X, y, row_weights = oracle.random_case(network, n_rows)
-    emphasis = np.linspace(0.5, 2, y.shape[1])
-    scale = torch.tensor(np.sqrt(np.outer(row_weights, emphasis) / n_rows))
+    precision = np.linspace(0.5, 2, y.shape[1])
+    scale = torch.tensor(np.sqrt(np.outer(row_weights, precision) / n_rows))
 
     def residuals(w):
         return (scale * (oracle.outputs(network, w, X) - torch.tensor(y))).ravel()
 
     decay = np.linspace(0, 0.1, len(weights))
     objective = LeastSquares(
-        network, Rows.of(X, y, row_weights), SquaredError(emphasis), decay, **options
+        network, Rows.of(X, y, row_weights), Gaussian(precision), decay, **options
     )
     return objective, weights, residuals
 
@@ -66,7 +66,7 @@ def test_the_augmented_gradient_is_equation_8():
     a = np.tanh(x @ w_ih.T)
     delta_o = y - a @ w_ho.T - np.log(np.cosh(x @ w_ih.T)).sum(1, keepdims=True)
     change = np.einsum("po,poh,pi->hi", delta_o, w_ho * (1 - a[:, None] ** 2) + a[:, None], x)
-    objective = LeastSquares(network, Rows.of(X, y), SquaredError(np.ones(2)))
+    objective = LeastSquares(network, Rows.of(X, y), Gaussian(np.ones(2)))
     assert_allclose(-20 * network.layers(objective.value_and_gradient(weights)[1])[0], change)
 
 
@@ -88,7 +88,7 @@ def test_bend_is_the_second_directional_derivative():
         torch.func.jacfwd(lambda t: residuals(w + t * torch.tensor(direction)))
     )
     expected = torch.func.jacfwd(residuals)(w).T @ along(torch.tensor(0.0, dtype=torch.float64))
-    assert_allclose(objective.bend(weights, direction), expected, rtol=1e-3, atol=1e-9)
+    assert_allclose(objective.second_derivative(weights, direction), expected, rtol=1e-3, atol=1e-9)
 
 
 def test_batches_cover_every_row_once():

@@ -6,11 +6,11 @@ from numpy.testing import assert_allclose
 from scipy.stats import qmc
 
 from goodshape import Autoencoder, Classifier, Regressor, repulsion
+from goodshape.data.rows import Rows
 from goodshape.network.architecture import Network
-from goodshape.objectives.losses import SquaredError
+from goodshape.objectives.losses import Gaussian
 from goodshape.objectives.objective import Objective
 from goodshape.objectives.repulsion import KINDS, Repulsion, joint_vectors, least_value
-from goodshape.objectives.rows import Rows
 from goodshape.training.settings import SOLVERS
 
 FIVE = np.array([[0.05], [0.1], [0.3], [0.35], [0.8]])
@@ -65,7 +65,7 @@ def test_bad_codes_are_refused(codes):
 def test_the_gradient_through_a_network_matches_autodiff(kind):
     network = Network((3, 5, 3, 2), ("tanh", "logistic", "identity"), 0.5)
     weights, X, y, _ = oracle.random_case(network, 700)
-    objective = Objective(network, Rows.of(X, y), SquaredError(np.ones(2)))
+    objective = Objective(network, Rows.of(X, y), Gaussian(np.ones(2)))
     objective._block_rows = 256
     objective.repulsion = Repulsion.on(network, {0: [1, 4], -1: None}, kind)
     w = torch.tensor(weights, requires_grad=True)

@@ -12,9 +12,9 @@ from scipy.linalg import subspace_angles
 from sklearn.decomposition import PCA
 
 from goodshape import Regressor, repulsion
+from goodshape.data.rows import Rows
 from goodshape.objectives.least_squares import LeastSquares
-from goodshape.objectives.losses import SquaredError
-from goodshape.objectives.rows import Rows
+from goodshape.objectives.losses import Gaussian
 from goodshape.papers import arm, cells
 from goodshape.papers.blocks import CASES, measure_blocks
 from goodshape.papers.conditioning import paper_network, run_once
@@ -53,7 +53,7 @@ def test_the_corrected_difference_of_the_first_blocks():
     plain, augmented = (
         oracle.symmetric(
             LeastSquares(
-                paper_network(2, 3, 1, gain), rows := Rows.of(X, y), SquaredError(np.ones(1))
+                paper_network(2, 3, 1, gain), rows := Rows.of(X, y), Gaussian(np.ones(1))
             ).gauss_newton(weights, rows)
         )
         for gain in (0, 1)

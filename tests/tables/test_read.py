@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from goodshape.model.table import to_table
+from goodshape.data.table import to_table
 from goodshape.tables.read import read_table
 
 RNG = np.random.default_rng(0)

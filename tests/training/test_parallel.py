@@ -17,8 +17,8 @@ from sklearn.model_selection import GridSearchCV
 from threadpoolctl import threadpool_info
 
 from goodshape import Regressor
-from goodshape.network.workers import count_threads
-from goodshape.objectives import rows
+from goodshape.data import rows
+from goodshape.runtime.workers import count_threads
 
 X = np.random.default_rng(0).uniform(-1, 1, (300, 3))
 Y = np.sin(3 * X[:, 0]) * X[:, 1]

@@ -1,7 +1,7 @@
 import numpy as np
 from scipy.signal import lfilter
 
-from goodshape.training.dataset import make_dataset, numeric_targets
+from goodshape.data.dataset import make_dataset, numeric_targets
 from goodshape.training.scoring import choose_scheme
 
 RNG = np.random.default_rng(0)

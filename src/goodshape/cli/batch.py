@@ -55,17 +55,17 @@ def run_all(
     """Call `work(*job, threads)` for each job, on all cores. A failure is said, as "error"."""
     from joblib import Parallel, delayed
 
+    from goodshape.runtime.monitor import Monitor
     from goodshape.training.team import share_cores
-    from goodshape.training.watch import Watch
 
-    watch, is_visible = Watch(), sys.stderr.isatty() and len(jobs) > 1
+    monitor, is_visible = Monitor(), sys.stderr.isatty() and len(jobs) > 1
     if scheduler:  # workers have their own working folders
         jobs = [tuple(path.absolute() for path in job) for job in jobs]
-    with on_cluster(scheduler), watch.showing("Images", is_visible, len(jobs)):
+    with on_cluster(scheduler), monitor.showing("Images", is_visible, len(jobs)):
         cores = share_cores(n_jobs, len(jobs))
         calls = (delayed(_guarded)(work, *job, cores.threads_each) for job in jobs)
         for result in Parallel(cores.n_jobs, prefer="threads", return_as="generator")(calls):
-            watch.advance(1)
+            monitor.advance(1)
             if "error" in result:
                 say(f"Error: {result['input']}: {result['error']}")
             yield result

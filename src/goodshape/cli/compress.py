@@ -187,7 +187,7 @@ def train_codec(
     from goodshape.codec.images import read_image
     from goodshape.codec.learning import train_nets
     from goodshape.codec.nets import shipped_nets
-    from goodshape.training.watch import Watch
+    from goodshape.runtime.monitor import Monitor
 
     paths, frames = list(dict(expand(images, _is_image))), []
     check_output(output, paths)
@@ -201,7 +201,7 @@ def train_codec(
         except ValueError as error:
             raise ValueError(f"{path}: {error}") from error
         frames += list(pixels.reshape(-1, *pixels.shape[-2:]))
-    with (watch := Watch()).showing("Training", sys.stderr.isatty()):
-        nets = train_nets(frames, examples, None if fresh else shipped_nets(), watch, jobs)
+    with (monitor := Monitor()).showing("Training", sys.stderr.isatty()):
+        nets = train_nets(frames, examples, None if fresh else shipped_nets(), monitor, jobs)
     nets.save(output)
     print(f"Saved {output}, model {nets.identity.hex()}")

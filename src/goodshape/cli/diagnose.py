@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 
 
 def diagnose_table(model: "Model", frame: "pd.DataFrame") -> "Report":
+    from goodshape.data.table import find_columns
     from goodshape.diagnosis import report
-    from goodshape.model.table import find_columns
 
     names = model.outputs.names if model.labels is None else [model.label_name]
     return report.diagnose(model, frame, frame.iloc[:, find_columns(names, frame.columns)])

@@ -114,12 +114,12 @@ def fit(
         check_output(report, [table, test, output])
 
     from goodshape.model.file import save_model
+    from goodshape.runtime.monitor import Monitor
     from goodshape.tables.read import read_table
     from goodshape.tables.roles import Roles, with_categories
     from goodshape.training.fit import fit_model
     from goodshape.training.scoring import Scheme, choose_scheme, cross_score, score_on
     from goodshape.training.settings import Settings
-    from goodshape.training.watch import Watch
 
     text = [*(categorical or ()), *_names(categorical, ())]
     frame, cross = read_table(table, missing or (), text, sheet), score and not test
@@ -159,22 +159,22 @@ def fit(
     if not as_json:
         print(*description, sep="\n", flush=True)
 
-    watch, n_fits = Watch(), 1 + len(scheme.held_out)
+    monitor, n_fits = Monitor(), 1 + len(scheme.held_out)
     with (
         on_cluster(scheduler),
-        watch.catching_signals(),
-        watch.showing("Training", sys.stderr.isatty(), n_fits),
+        monitor.catching_signals(),
+        monitor.showing("Training", sys.stderr.isatty(), n_fits),
     ):
         say(f"Training on {len(dataset):,} rows.")
         # The model that is kept comes first, so that an interrupt costs only the scores.
-        model = replace(fit_model(dataset, settings, watch), label_name=roles.targets[0])
+        model = replace(fit_model(dataset, settings, monitor), label_name=roles.targets[0])
         save_model(model, output)
-        if watch.interrupted:
+        if monitor.interrupted:
             scores = []
         elif test_set:
             scores = score_on(test_set, model, dataset, settings)
         else:
-            scores = cross_score(dataset, scheme, settings, watch)
+            scores = cross_score(dataset, scheme, settings, monitor)
 
     if as_json:
         print_json({
@@ -191,11 +191,11 @@ def fit(
             "scores": [asdict(each) for each in scores],
         })  # fmt: skip
     else:
-        _print_summary(model, None if watch.interrupted else scheme.description, scores)
+        _print_summary(model, None if monitor.interrupted else scheme.description, scores)
         print(f"Saved {output}")
-    if report and not watch.interrupted:
+    if report and not monitor.interrupted:
         diagnose_table(model, frame).to_html(report)
         say(f"Wrote {report}")
-    if watch.interrupted:
+    if monitor.interrupted:
         say(f"Interrupted: saved the best model so far to {output}, without scores.")
         raise typer.Exit(130)

@@ -36,12 +36,12 @@ def conditioning(
     """Van der Smagt and Hirzinger (1998): the plain network N against the augmented M."""
     from goodshape.papers.blocks import CASES, figure_1, measure_blocks
     from goodshape.papers.conditioning import table
-    from goodshape.training.watch import Watch
+    from goodshape.runtime.monitor import Monitor
 
     output.mkdir(parents=True, exist_ok=True)
     check_output(picture := output / "conditioning.png")
-    with (watch := Watch()).showing("Training", sys.stderr.isatty()):
-        lines = table(starts, jobs, watch.advance)
+    with (monitor := Monitor()).showing("Training", sys.stderr.isatty()):
+        lines = table(starts, jobs, monitor.advance)
     blocks = {name: measure_blocks(case) for name, case in CASES.items()}
     _save(figure_1(blocks), picture)
     if as_json:
@@ -80,7 +80,7 @@ def saturation(
 
     from goodshape.codec.images import read_image
     from goodshape.papers import saturation as paper
-    from goodshape.training.watch import Watch
+    from goodshape.runtime.monitor import Monitor
 
     pixels = [read_image(path).pixels for path in images or ()]
     for path, image in zip(images or (), pixels, strict=True):
@@ -92,8 +92,8 @@ def saturation(
     output.mkdir(parents=True, exist_ok=True)
     for name in ("saturation.png", *paper.FILES):
         check_output(output / name, images or ())
-    with (watch := Watch()).showing("Training", sys.stderr.isatty(), paper.N_TRAININGS):
-        lines, figure = paper.reproduce(pixels, output, steps, seed, watch)
+    with (monitor := Monitor()).showing("Training", sys.stderr.isatty(), paper.N_TRAININGS):
+        lines, figure = paper.reproduce(pixels, output, steps, seed, monitor)
     _save(figure, output / "saturation.png")
     if as_json:
         print_json([asdict(line) for line in lines])

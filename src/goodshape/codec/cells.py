@@ -24,12 +24,12 @@ from goodshape.codec.examples import Examples, keep_example
 from goodshape.codec.nets import CELL_NET, LANES, N_PARAMETERS, Nets, feature, run_net
 from goodshape.codec.pixels import decode_pixels, encode_pixels
 from goodshape.codec.trellis import choose_symbols, level, next_state
-from goodshape.network.compiler import exact_kernel, whole
+from goodshape.runtime.compiler import exact_kernel, integer
 
 LEAST_STEP = 0.1
 _MEAN_STEP = 1.5  # in steps
 _BIT_WORTH = 0.33  # in squared steps; less at low frequencies, whose codes inform the later ones
-_MOST_SYMBOL = 1 << 23
+MAX_SYMBOL = 1 << 23
 _ORDER = np.array(sorted(np.ndindex(SIDE, SIDE), key=lambda f: (f[0] ** 2 + f[1] ** 2, f)))
 _N_UNITS, _N_INPUTS = CELL_NET.n_units, CELL_NET.sizes[0]
 _HEADER = struct.Struct("<HH")  # frequencies coded, and bytes of the means
@@ -64,7 +64,7 @@ def _walk(
             (at + n_columns) * (y < n_rows - 1),
         )
         colours[at] = (x + y) & 1
-        note(edges, activity, whole(0), whole(0), at, means[y, x] * _MEAN_STEP)
+        note(edges, activity, integer(0), integer(0), at, means[y, x] * _MEAN_STEP)
     passes = np.flatnonzero(colours == 0), np.flatnonzero(colours == 1)
     units, odds = np.zeros((_N_UNITS, LANES), np.float32), np.ones(N_ODDS)
     scales = np.ones(LANES)
@@ -112,7 +112,7 @@ def _walk(
                 layout = path & 1
                 symbol = code_symbol(
                     state, buffer, odds, mixtures[i, layout], 0.0, steps[i], layout,
-                    whole(-_MOST_SYMBOL), whole(_MOST_SYMBOL), symbols[i],
+                    integer(-MAX_SYMBOL), integer(MAX_SYMBOL), symbols[i],
                 )  # fmt: skip
                 value = float(level(layout, symbol))
                 if len(examples):

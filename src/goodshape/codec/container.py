@@ -10,9 +10,9 @@ import numpy as np
 from goodshape.arrays import Array
 
 MAGIC, VERSION = b"\x89GSI", 1
-MOST_PIXELS = 1 << 29
-MOST_SIDE = 1 << 16
-MOST_METADATA = 1 << 28
+MAX_PIXELS = 1 << 29
+MAX_SIDE = 1 << 16
+MAX_METADATA = 1 << 28
 TILE_ROWS, TILE_COLUMNS = 512, 1024  # so that even one megapixel is shared between cores
 DTYPES = ("<u1", "<i1", "<u2", "<i2")
 
@@ -57,10 +57,10 @@ class Container:
 
 
 def check_size(shape: tuple[int, ...]) -> None:
-    if max(shape) > MOST_SIDE or np.prod(shape, dtype=float) > MOST_PIXELS:
+    if max(shape) > MAX_SIDE or np.prod(shape, dtype=float) > MAX_PIXELS:
         raise ValueError(
-            f"An image of {' × '.join(map(str, shape))} is past the limit of {MOST_PIXELS:,} "
-            f"pixels and {MOST_SIDE:,} a side."
+            f"An image of {' × '.join(map(str, shape))} is past the limit of {MAX_PIXELS:,} "
+            f"pixels and {MAX_SIDE:,} a side."
         )
 
 

@@ -3,7 +3,7 @@
 from goodshape.arrays import Array
 from goodshape.codec.cosines import BASIS, SIDE, UNIT
 from goodshape.codec.entropy import rough_log
-from goodshape.network.compiler import exact_kernel
+from goodshape.runtime.compiler import exact_kernel
 
 N_RELATIVE = 37  # the first inputs, which count relative to the local scale
 

@@ -18,7 +18,7 @@ from goodshape.codec.container import (
 from goodshape.codec.nets import Nets, load_nets, shipped_nets
 from goodshape.codec.tiles import TileCoder
 from goodshape.files import StrPath
-from goodshape.network.workers import count_threads, workers
+from goodshape.runtime.workers import count_threads, workers
 
 
 def _nets_for(container: Container, model: StrPath | Nets | None) -> Nets:

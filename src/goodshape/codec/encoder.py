@@ -13,7 +13,7 @@ from goodshape.codec.adaptation import find_adaptation
 from goodshape.codec.arguments import as_pixels, check_goal
 from goodshape.codec.container import (
     DTYPES,
-    MOST_METADATA,
+    MAX_METADATA,
     Container,
     Header,
     Mode,
@@ -26,7 +26,7 @@ from goodshape.codec.nets import Nets, load_nets
 from goodshape.codec.search import find_step
 from goodshape.codec.tiles import TileCoder
 from goodshape.files import StrPath
-from goodshape.network.workers import Workers, count_threads, workers
+from goodshape.runtime.workers import Workers, count_threads, workers
 
 # Less than these could hardly repay the weights.
 _ADAPTED_PIXELS, _ADAPTED_BYTES = 30_000, 60_000
@@ -214,8 +214,8 @@ def encode(
     check_goal(ratio, psnr, max_error)
     if bits is not None and bits not in range(1, 17):
         raise ValueError(f"bits must be from 1 to 16, not {bits!r}.")
-    if len(metadata) > MOST_METADATA:
-        raise ValueError(f"The file's tags are past the limit of {MOST_METADATA:,} bytes.")
+    if len(metadata) > MAX_METADATA:
+        raise ValueError(f"The file's tags are past the limit of {MAX_METADATA:,} bytes.")
     with workers(count_threads(n_jobs)) as pool:
         encoder = _Encoder(as_pixels(image), load_nets(model), bits, metadata, pool)
         if ratio is not None:

@@ -12,7 +12,7 @@ import numpy as np
 
 from goodshape.arrays import Array
 from goodshape.codec.nets import VALUE_SCALE
-from goodshape.network.compiler import exact_kernel, whole
+from goodshape.runtime.compiler import exact_kernel, integer
 
 # The entries of a coder's state.
 LOW, HIGH, CODE, POSITION, DECODING = range(5)
@@ -100,7 +100,7 @@ def _ask(
     while (low ^ high) >> 24 == 0:
         position = state[POSITION]
         if state[DECODING]:
-            following = whole(buffer[position]) if position < len(buffer) else 0
+            following = integer(buffer[position]) if position < len(buffer) else 0
             state[CODE] = (state[CODE] << 8 | following) & 0xFFFFFFFF
         elif position < len(buffer):
             buffer[position] = low >> 24
@@ -128,8 +128,8 @@ def code_symbol(
     The questions are: is it zero, is it negative, then ever wider ranges outward, then halves.
     """
     kind = 4 * layout
-    under = below(mixture, origin, step, layout, whole(-1)) if least < 0 else 0.0
-    over = 1.0 - below(mixture, origin, step, layout, whole(0)) if most > 0 else 0.0
+    under = below(mixture, origin, step, layout, integer(-1)) if least < 0 else 0.0
+    over = 1.0 - below(mixture, origin, step, layout, integer(0)) if most > 0 else 0.0
     if least == most or _ask(
         state, buffer, odds, kind, 1.0 - under - over, under + over, symbol == 0
     ):

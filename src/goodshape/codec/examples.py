@@ -5,7 +5,7 @@ import numpy as np
 from goodshape.arrays import Array
 from goodshape.codec.nets import VALUE_SCALE
 from goodshape.network.architecture import Network
-from goodshape.network.compiler import exact_kernel
+from goodshape.runtime.compiler import exact_kernel
 
 N_TARGETS = 3
 _KEPT, _SEEN, _EVERY = range(3)

@@ -10,7 +10,7 @@ from PIL import Image, ImageSequence
 
 from goodshape.arrays import Array
 from goodshape.codec.arguments import as_pixels
-from goodshape.codec.container import MOST_METADATA, Container, Mode, check_size, inflate
+from goodshape.codec.container import MAX_METADATA, Container, Mode, check_size, inflate
 from goodshape.codec.dicom import dicom_bytes, read_dicom
 from goodshape.extras import MissingExtra, require
 
@@ -123,7 +123,7 @@ def read_image(path: Path) -> Source:
 
 def origin_of(container: Container) -> tuple[str, bytes]:
     """The suffix and details of the file that was compressed."""
-    suffix, _, details = inflate(container.metadata, MOST_METADATA).partition(b"\n")
+    suffix, _, details = inflate(container.metadata, MAX_METADATA).partition(b"\n")
     return next((each for each in SUFFIXES if each.encode() == suffix), ".npy"), details
 
 

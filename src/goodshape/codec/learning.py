@@ -24,20 +24,20 @@ from goodshape.codec.nets import (
 )
 from goodshape.codec.pixels import encode_pixels
 from goodshape.codec.smoothing import smooth
+from goodshape.data.rows import Rows
 from goodshape.network.architecture import Network
-from goodshape.network.compiler import kernel
 from goodshape.network.kernels import exp
-from goodshape.network.workers import count_threads, workers
-from goodshape.objectives.losses import Loss, SquaredError
+from goodshape.objectives.losses import Gaussian, Loss
 from goodshape.objectives.objective import Objective
-from goodshape.objectives.rows import Rows
+from goodshape.runtime.compiler import kernel
+from goodshape.runtime.monitor import Monitor
+from goodshape.runtime.workers import count_threads, workers
 from goodshape.solvers.adam import adam
+from goodshape.solvers.driver import Driver, Limits
 from goodshape.solvers.stochastic import Epochs
-from goodshape.training.driver import Driver, Limits
-from goodshape.training.watch import Watch
 
 _CROP = 384
-_MOST_EXAMPLES = 4_000_000
+MAX_EXAMPLES = 4_000_000
 # Each round's share of the steps, and its rate. Bounded coding feeds on its own predictions, so
 # the last rounds change little and let it settle.
 _ROUNDS = ((0.08, 0.004), (0.22, 0.003), (0.5, 0.0015), (0.1, 0.0004), (0.1, 0.0001))
@@ -81,7 +81,7 @@ class CodeLength(NamedTuple):
 
 def objective_on(network: Network, examples: Array) -> Objective:
     inputs, targets = examples[:, :-N_TARGETS], examples[:, -N_TARGETS:]
-    loss: Loss = SquaredError(np.ones(1)) if network is FILTER_NET else CodeLength()
+    loss: Loss = Gaussian(np.ones(1)) if network is FILTER_NET else CodeLength()
     return Objective(network, Rows.of(inputs, targets), loss)
 
 
@@ -91,7 +91,7 @@ def learn(
     examples: Array,
     n_examples: float,
     rate: float,
-    watch: Watch | None = None,
+    monitor: Monitor | None = None,
     share: float = 0.0,
 ) -> Array:
     """Whole-number weights, after Adam has seen about `n_examples` from `whole` on."""
@@ -103,7 +103,7 @@ def learn(
     )
     batch = 1024 if n_examples > 1e7 else 256
     epochs = Epochs(count, len(examples), batch, rate, np.random.default_rng(0))
-    driver = Driver(objective, Limits(count), watch or Watch(), share)
+    driver = Driver(objective, Limits(count), monitor or Monitor(), share)
     return to_whole(driver.run(partial(adam, objective, epochs=epochs), to_real(whole)).weights)
 
 
@@ -189,7 +189,7 @@ def train_nets(
     images: Sequence[Array],
     n_examples: float,
     start: Nets | None,
-    watch: Watch,
+    monitor: Monitor,
     n_jobs: int | None = None,
 ) -> Nets:
     """Train in rounds, because what a network must predict depends on how it has coded so far."""
@@ -208,11 +208,11 @@ def train_nets(
                 rate: float = rate,
             ) -> Array:
                 return learn(
-                    network, whole, rows, part * share * n_examples, rate, watch, share / 3
+                    network, whole, rows, part * share * n_examples, rate, monitor, share / 3
                 )
 
             nets = one_round(
-                images, nets, int(min(_MOST_EXAMPLES, share * n_examples / 10)), train, seed
+                images, nets, int(min(MAX_EXAMPLES, share * n_examples / 10)), train, seed
             )
         return nets
 

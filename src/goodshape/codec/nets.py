@@ -15,12 +15,12 @@ from goodshape.arrays import Array
 from goodshape.files import StrPath, atomic_write
 from goodshape.model.file import read_arrays
 from goodshape.network.architecture import FAN_IN, OFFSET, SOURCE, TARGET, WIDTH, Network
-from goodshape.network.compiler import exact_kernel
 from goodshape.network.products import combine
+from goodshape.runtime.compiler import exact_kernel
 
 VALUE_SCALE, WEIGHT_SCALE = 128.0, 512.0
-MOST_WHOLE = 4095.0
-_MOST, _PER_WEIGHT, _HALF = map(np.float32, (MOST_WHOLE, 1 / WEIGHT_SCALE, 0.5))
+MAX_WHOLE = 4095.0
+_MOST, _PER_WEIGHT, _HALF = map(np.float32, (MAX_WHOLE, 1 / WEIGHT_SCALE, 0.5))
 LANES = 32  # values that go through a network together
 N_PARAMETERS = 9  # of a mixture of three logistics
 
@@ -66,7 +66,7 @@ def run_net(plan: Array, weights: Array, units: Array) -> Array:
 
 
 def to_whole(weights: Array) -> Array:
-    return np.asarray(np.round(weights * WEIGHT_SCALE).clip(-MOST_WHOLE, MOST_WHOLE), np.float32)
+    return np.asarray(np.round(weights * WEIGHT_SCALE).clip(-MAX_WHOLE, MAX_WHOLE), np.float32)
 
 
 def to_real(whole: Array) -> Array:

@@ -10,17 +10,17 @@ import numpy as np
 from goodshape.arrays import Array
 from goodshape.codec.container import inflate
 
-_LEAST_SHARE = 0.01
-_LEAST_DROP = 20  # in steps, at most of the edge
+MIN_SHARE = 0.01
+MIN_DROP = 20  # in steps, at most of the edge
 
 
 def find_padding(tile: Array, step: float) -> Array | None:
     """The mask of the least value, if it is common and lies at the foot of a cliff."""
     mask = tile == 0
-    if not _LEAST_SHARE < mask.mean() < 1:
+    if not MIN_SHARE < mask.mean() < 1:
         return None
     drops = np.abs(np.diff(tile))[mask[:, 1:] != mask[:, :-1]]
-    is_cliff = len(drops) and np.quantile(drops, 0.25) > _LEAST_DROP * step
+    is_cliff = len(drops) and np.quantile(drops, 0.25) > MIN_DROP * step
     return mask if is_cliff and len(drops) < mask.sum() / 8 else None
 
 

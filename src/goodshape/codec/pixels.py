@@ -21,8 +21,8 @@ from goodshape.codec.entropy import (
 )
 from goodshape.codec.examples import Examples, keep_example
 from goodshape.codec.nets import LANES, N_PARAMETERS, PIXEL_NET, feature, run_net
-from goodshape.network.compiler import exact_kernel, whole
 from goodshape.network.products import add_dots
+from goodshape.runtime.compiler import exact_kernel, integer
 
 # As (up, right), nearest first. The first is the origin of the least-squares fit.
 _NEIGHBOURS = np.array([
@@ -141,7 +141,7 @@ def _walk(
             outputs = run_net(plan, weights, units)
             for i in active:
                 y, x = first + i, time - _LAG * i
-                mean = guess[i] + scale[i] * load_mixture(outputs, whole(0), i, mixture)
+                mean = guess[i] + scale[i] * load_mixture(outputs, integer(0), i, mixture)
                 centre, symbol = int(min(max(mean + drift, 0.0), top) + 0.5), 0
                 if not state[DECODING]:
                     symbol = (pixels[y, x] - centre + bound) // width
@@ -152,7 +152,7 @@ def _walk(
                     )
                 symbol = code_symbol(
                     state, buffer, odds, mixture, (centre - guess[i]) / scale[i], width / scale[i],
-                    whole(EVEN), (bound - centre) // width, (top - centre + bound) // width,
+                    integer(EVEN), (bound - centre) // width, (top - centre + bound) // width,
                     symbol,
                 )  # fmt: skip
                 # Under a bound, predictions feed on predictions, and a small bias would add up.

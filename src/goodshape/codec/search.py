@@ -8,8 +8,8 @@ from goodshape.codec.cells import LEAST_STEP
 
 Result = TypeVar("Result")
 
-_MOST_TRIES = 24
-_MOST_STEP = 2e6
+MAX_TRIES = 24
+MAX_STEP = 2e6
 
 
 def find_step(
@@ -20,10 +20,10 @@ def find_step(
     `attempt` gives a step's margin and result. `slope` guesses the margin's change for each unit
     of log step. The search is a secant method that bisects when it strays from its bracket.
     """
-    low, high = math.log(LEAST_STEP) - 1e-6, math.log(_MOST_STEP)
+    low, high = math.log(LEAST_STEP) - 1e-6, math.log(MAX_STEP)
     x, last, best, least = min(max(math.log(step), low), high), None, None, math.inf
     tried_low = tried_high = False
-    for _ in range(_MOST_TRIES):
+    for _ in range(MAX_TRIES):
         margin, result = attempt(math.exp(x))
         if 0 <= margin <= least:
             best, least = result, margin

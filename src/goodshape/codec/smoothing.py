@@ -6,7 +6,7 @@ from goodshape.arrays import Array
 from goodshape.codec.cosines import SIDE
 from goodshape.codec.examples import Examples, keep_example
 from goodshape.codec.nets import FILTER_NET, LANES, VALUE_SCALE, feature, run_net
-from goodshape.network.compiler import exact_kernel
+from goodshape.runtime.compiler import exact_kernel
 
 _MARGIN = 5
 _NEIGHBOURS = np.array(

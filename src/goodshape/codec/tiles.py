@@ -9,14 +9,14 @@ from goodshape.arrays import Array
 from goodshape.codec.cells import LEAST_STEP, decode_cells, encode_cells
 from goodshape.codec.container import Mode, inflate
 from goodshape.codec.examples import Examples
-from goodshape.codec.nets import CELL_NET, MOST_WHOLE, PIXEL_NET, Nets
+from goodshape.codec.nets import CELL_NET, MAX_WHOLE, PIXEL_NET, Nets
 from goodshape.codec.padding import filled, find_padding, pack_mask, unpack_mask
 from goodshape.codec.pixels import decode_pixels, encode_pixels
 from goodshape.codec.smoothing import smooth
 from goodshape.network.architecture import Network
 
 _NETWORK, _PADDED, _DEFLATED = b"N", b"P", b"Z"
-_MOST_FILTERED_BITS = 1.0  # for each pixel; above it the filter finds nothing to mend
+MAX_FILTERED_BITS = 1.0  # for each pixel; above it the filter finds nothing to mend
 _ADAPTATION_STEP = 4  # in whole weights
 _DEFLATE_TRIAL = 1 << 15  # bytes
 
@@ -52,7 +52,7 @@ class TileCoder:
             return self
         weights = self.entropy_net[1]
         steps = np.frombuffer(inflate(adaptation, len(weights)), np.int8).reshape(weights.shape)
-        changed = (weights + np.float32(_ADAPTATION_STEP) * steps).clip(-MOST_WHOLE, MOST_WHOLE)
+        changed = (weights + np.float32(_ADAPTATION_STEP) * steps).clip(-MAX_WHOLE, MAX_WHOLE)
         nets = (
             replace(self.nets, cell=changed)
             if self.mode == Mode.LOSSY
@@ -61,7 +61,7 @@ class TileCoder:
         return replace(self, nets=nets)
 
     def _whole_pixels(self, image: Array, cells: bytes | None) -> Array:
-        if cells and 8 * len(cells) <= _MOST_FILTERED_BITS * image.size:
+        if cells and 8 * len(cells) <= MAX_FILTERED_BITS * image.size:
             return smooth(image, self.top, self._step, self.nets.filter)
         return (image.clip(0, self.top) + 0.5).astype(np.int64)
 

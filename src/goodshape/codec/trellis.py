@@ -11,7 +11,7 @@ import numpy as np
 
 from goodshape.arrays import Array
 from goodshape.codec.entropy import below
-from goodshape.network.compiler import exact_kernel, whole
+from goodshape.runtime.compiler import exact_kernel, integer
 
 _N_STATES, _FEEDBACK, _INPUT = 32, 0o45 >> 1, 0o10 >> 1
 
@@ -61,9 +61,9 @@ def choose_symbols(
             odd = totals[_previous(state, 1)] + costs[2 * (before & 1) + 1]
             updated[state], parities[i, state] = min(even, odd), odd < even
         totals, updated = updated, totals
-    state = whole(np.argmin(totals))
+    state = integer(np.argmin(totals))
     for i in range(n - 1, -1, -1):
-        parity = whole(parities[i, state])
+        parity = integer(parities[i, state])
         state = _previous(state, parity)
         symbols[i] = options[i, 2 * (state & 1) + parity]
 

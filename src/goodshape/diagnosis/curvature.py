@@ -14,8 +14,8 @@ from goodshape.diagnosis.hessian import hessian
 from goodshape.diagnosis.subject import Subject
 from goodshape.objectives.least_squares import LeastSquares
 
-MOST_DENSE = 1600  # weights
-_MOST_JACOBIAN_VALUES = 1.2e7
+MAX_DENSE = 1600  # weights
+MAX_JACOBIAN_VALUES = 1.2e7
 _EPSILON = float(np.finfo(np.float64).eps)
 
 
@@ -73,11 +73,11 @@ def _ends_by_lanczos(objective: LeastSquares, weights: Array, free: Array) -> Ar
 def measure_curvature(subject: Subject) -> Curvature:
     network, weights, free = subject.network, subject.weights, subject.free
     objective, size = LeastSquares(network, subject.rows, subject.loss), int(free.sum())
-    is_dense = size <= MOST_DENSE
+    is_dense = size <= MAX_DENSE
     most = (
-        _MOST_JACOBIAN_VALUES / len(weights)
+        MAX_JACOBIAN_VALUES / len(weights)
         if is_dense
-        else min(1500, 2 * _MOST_JACOBIAN_VALUES / len(weights))
+        else min(1500, 2 * MAX_JACOBIAN_VALUES / len(weights))
     )
     rows = subject.rows.sample(max(1, int(most / subject.loss.n_factors)))
     jacobian = objective.jacobian(weights, rows)

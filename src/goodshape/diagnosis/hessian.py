@@ -13,10 +13,10 @@ and the block for weights (h, i) of layer m and (g, j) of a layer l ≤ m is
 import numpy as np
 
 from goodshape.arrays import Array
+from goodshape.data.rows import Block, Rows
 from goodshape.network.architecture import FAN_IN, OFFSET, SOURCE, Network
 from goodshape.network.trace import Trace
 from goodshape.objectives.losses import CurvedLoss
-from goodshape.objectives.rows import Block, Rows
 
 _BLOCK_VALUES = 150_000
 

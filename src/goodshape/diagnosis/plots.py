@@ -14,9 +14,9 @@ from goodshape.diagnosis.subject import Subject
 from goodshape.network.architecture import SIGMOIDS
 from goodshape.network.trace import Trace
 
-_MOST_TARGETS = 4
-_MOST_INPUTS = 15
-_MOST_UNITS = 64
+MAX_TARGETS = 4
+MAX_INPUTS = 15
+MAX_UNITS = 64
 _DOTS: dict[str, Any] = {"marker": ".", "linestyle": "", "markersize": 3, "alpha": 0.5}
 
 
@@ -42,7 +42,7 @@ def _confusion(actual: Array, predicted: Array, names: tuple[str, ...], axes: Ax
     np.add.at(counts, (predicted.argmax(axis=1), actual.argmax(axis=1)), 1)
     axes.imshow(counts, cmap="Blues", vmax=1.6 * counts.max(), aspect="auto")
     axes.set(xlabel="actual", ylabel="predicted")
-    if len(names) <= _MOST_INPUTS:
+    if len(names) <= MAX_INPUTS:
         axes.set_xticks(range(len(names)), [name[:10] for name in names], rotation=30)
         axes.set_yticks(range(len(names)), [name[:20] for name in names])
         for (row, column), count in np.ndenumerate(counts):
@@ -63,14 +63,14 @@ def _relevance(subject: Subject, axes: Axes) -> None:
         trace.forward(subject.weights, inputs)
         squares = sum(trace.input_jacobian(o) ** 2 for o in range(subject.network.sizes[-1]))
         sizes = np.sqrt(np.mean(squares, axis=1)) * inputs.std(axis=1)
-    order = np.argsort(sizes)[-_MOST_INPUTS:]
+    order = np.argsort(sizes)[-MAX_INPUTS:]
     axes.barh(range(len(order)), sizes[order] / (sizes.sum() + 1e-300))
     axes.set_yticks(range(len(order)), [subject.data.inputs.names[i][:24] for i in order])
     axes.set(xlabel="share of the outputs' sensitivity")
 
 
 def _histograms(layer: Layer, axes: Axes) -> None:
-    values = layer.values[:_MOST_UNITS]
+    values = layer.values[:MAX_UNITS]
     low, high = {"tanh": (-1, 1), "logistic": (0, 1)}.get(
         layer.activation, (values.min(), values.max() + 1e-9)
     )
@@ -115,7 +115,7 @@ def plots(
         yield "Residuals", partial(_class_residuals, targets.values, predicted)
     else:
         names = subject.model.outputs.names if subject.model else targets.names
-        for name, *pair in zip(names[:_MOST_TARGETS], targets.values.T, predicted.T, strict=False):
+        for name, *pair in zip(names[:MAX_TARGETS], targets.values.T, predicted.T, strict=False):
             yield f"Predicted against actual: {name}", partial(_against_actual, *pair)
             yield f"Residuals: {name}", partial(_residuals, *pair)
     yield "Input relevance", partial(_relevance, subject)

@@ -9,7 +9,7 @@ from goodshape.diagnosis.findings import Finding, find
 from goodshape.diagnosis.saturation import Saturation, measure_saturation
 from goodshape.diagnosis.subject import Subject, subject_of
 from goodshape.files import StrPath, atomic_write
-from goodshape.network.workers import serial_blas
+from goodshape.runtime.workers import serial_blas
 
 
 @dataclass(frozen=True, repr=False)

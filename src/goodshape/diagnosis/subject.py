@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from goodshape.arrays import Array
+from goodshape.data.dataset import Dataset, class_targets, make_dataset, numeric_targets
+from goodshape.data.rows import Rows, spread_positions
+from goodshape.data.table import Table, find_columns, is_frame, label, to_table, to_table_like
 from goodshape.model.model import Model, linked
-from goodshape.model.table import Table, find_columns, is_frame, label, to_table, to_table_like
 from goodshape.network.architecture import Network
 from goodshape.network.trace import outputs_of
-from goodshape.objectives.losses import CrossEntropy, CurvedLoss, SquaredError
-from goodshape.objectives.rows import Rows, spread_positions
-from goodshape.training.dataset import Dataset, class_targets, make_dataset, numeric_targets
+from goodshape.objectives.losses import Categorical, CurvedLoss, Gaussian
 
-MOST_ROWS = 5000
+MAX_ROWS = 5000
 _TORCH_ACTIVATIONS = {"Tanh": "tanh", "Sigmoid": "logistic", "SiLU": "silu", "ReLU": "relu"}
 _TORCH_NEUTRAL = ("Identity", "Dropout", "Flatten")
 
@@ -39,7 +39,7 @@ class Subject:
     @property
     def loss(self) -> CurvedLoss:
         n_outputs = self.network.sizes[-1]
-        return CrossEntropy(n_outputs) if self.classifies else SquaredError(np.ones(n_outputs))
+        return Categorical(n_outputs) if self.classifies else Gaussian(np.ones(n_outputs))
 
     @property
     def is_bayesian(self) -> bool:
@@ -71,7 +71,7 @@ def _sampled(inputs: Table, targets: Table, labels: Array | None, network: Netwo
             f"The model has {network.sizes[-1]} outputs, but y has {len(targets.names)}."
         )
     data = make_dataset(inputs, targets, labels=labels, allow_gaps=True)
-    return data.take(spread_positions(len(data), MOST_ROWS))
+    return data.take(spread_positions(len(data), MAX_ROWS))
 
 
 def _rows(inputs: Array, targets: Array, data: Dataset) -> Rows:

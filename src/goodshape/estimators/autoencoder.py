@@ -7,15 +7,15 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from goodshape.arrays import Array
+from goodshape.data.dataset import Dataset, make_dataset
+from goodshape.data.table import to_table
 from goodshape.estimators.base import NetworkEstimator
 from goodshape.model.codes import from_codes, to_codes
 from goodshape.model.model import Model
-from goodshape.model.table import to_table
 from goodshape.objectives.repulsion import Layers
-from goodshape.training.autoencoding import fit_autoencoder
-from goodshape.training.dataset import Dataset, make_dataset
+from goodshape.runtime.monitor import Monitor
+from goodshape.training.autoencoder import fit_autoencoder
 from goodshape.training.settings import Settings
-from goodshape.training.watch import Watch
 
 
 class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NetworkEstimator):
@@ -55,8 +55,8 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NetworkEsti
     ) -> None:
         self._keep(locals())
 
-    def _train(self, dataset: Dataset, settings: Settings, watch: Watch) -> Model:
-        return fit_autoencoder(dataset, settings, self.n_components, watch, self._previous)
+    def _train(self, dataset: Dataset, settings: Settings, monitor: Monitor) -> Model:
+        return fit_autoencoder(dataset, settings, self.n_components, monitor, self._previous)
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
         """Learn to rebuild `X`. `y` is ignored."""

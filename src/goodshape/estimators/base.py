@@ -11,17 +11,17 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils import Tags, check_random_state
 
 from goodshape.arrays import Array
+from goodshape.data.dataset import Dataset
+from goodshape.data.table import Table
 from goodshape.export import export_model
 from goodshape.files import StrPath
 from goodshape.model.file import save_model
 from goodshape.model.model import Model
-from goodshape.model.table import Table
+from goodshape.runtime.monitor import Monitor
 from goodshape.solvers.protocol import StopReason
-from goodshape.training.dataset import Dataset
 from goodshape.training.fit import fit_model
 from goodshape.training.scaling import count_empty
 from goodshape.training.settings import Settings
-from goodshape.training.watch import Watch
 
 _SETTINGS = {each.name for each in fields(Settings)}
 
@@ -70,13 +70,13 @@ class NetworkEstimator(BaseEstimator):
             chosen["random_state"] = int(check_random_state(self.random_state).randint(2**31))
         return Settings(**chosen)
 
-    def _train(self, dataset: Dataset, settings: Settings, watch: Watch) -> Model:
-        return fit_model(dataset, settings, watch, self._previous)
+    def _train(self, dataset: Dataset, settings: Settings, monitor: Monitor) -> Model:
+        return fit_model(dataset, settings, monitor, self._previous)
 
     def _fit(self, dataset: Dataset) -> Self:
-        settings, watch = self._settings(), Watch()
-        with watch.showing("Training", bool(self.verbose)):
-            model = self._train(dataset, settings, watch)
+        settings, monitor = self._settings(), Monitor()
+        with monitor.showing("Training", bool(self.verbose)):
+            model = self._train(dataset, settings, monitor)
         if empty := count_empty(dataset.inputs):
             warnings.warn(f"Imputed {empty:,} empty input cells with their means.", stacklevel=3)
         if model.record.stop_reason == StopReason.DIVERGED:

@@ -9,9 +9,9 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
 from goodshape.arrays import Array
+from goodshape.data.dataset import class_targets, make_dataset
 from goodshape.estimators.base import NetworkEstimator
 from goodshape.objectives.repulsion import Layers
-from goodshape.training.dataset import class_targets, make_dataset
 
 
 class Classifier(ClassifierMixin, NetworkEstimator):

@@ -7,9 +7,9 @@ import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from goodshape.arrays import Array
+from goodshape.data.dataset import make_dataset, numeric_targets
 from goodshape.estimators.base import NetworkEstimator
 from goodshape.objectives.repulsion import Layers
-from goodshape.training.dataset import make_dataset, numeric_targets
 
 
 class Regressor(MultiOutputMixin, RegressorMixin, NetworkEstimator):

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from goodshape.arrays import Array
+from goodshape.data.table import Table, to_table
 from goodshape.model.model import Model
-from goodshape.model.table import Table, to_table
 from goodshape.network.trace import outputs_of
 
 

@@ -13,8 +13,8 @@ from functools import cached_property
 import numpy as np
 
 from goodshape.arrays import Array
-from goodshape.model.table import Table
-from goodshape.network.compiler import kernel
+from goodshape.data.table import Table
+from goodshape.runtime.compiler import kernel
 
 # The columns of `Columns.recipe`.
 COLUMN, CATEGORY, SOFTNESS, CENTRE, SCALE = range(5)

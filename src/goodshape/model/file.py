@@ -16,8 +16,9 @@ from goodshape.arrays import Array
 from goodshape.files import StrPath, atomic_write
 from goodshape.model.columns import Column, Columns
 from goodshape.model.error_bars import ErrorBars
-from goodshape.model.model import HISTORY, Model, Record
+from goodshape.model.model import Model, Record
 from goodshape.network.architecture import Network
+from goodshape.solvers.driver import HISTORY
 from goodshape.solvers.protocol import StopReason
 
 FORMAT, VERSION = "goodshape-model", 1

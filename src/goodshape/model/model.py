@@ -9,17 +9,15 @@ from typing import Any
 import numpy as np
 
 from goodshape.arrays import Array
+from goodshape.data.table import UNSEEN, Table, to_table_like
 from goodshape.model.columns import Columns
 from goodshape.model.error_bars import ErrorBars
-from goodshape.model.table import UNSEEN, Table, to_table_like
 from goodshape.network.architecture import Network
 from goodshape.network.kernels import mix
 from goodshape.network.trace import Trace, outputs_of
-from goodshape.network.workers import count_threads, workers
 from goodshape.objectives.losses import softmax
+from goodshape.runtime.workers import count_threads, workers
 from goodshape.solvers.protocol import StopReason
-
-HISTORY = np.dtype([("iteration", "i8"), ("seconds", "f8"), ("loss", "f8"), ("validation", "f8")])
 
 _BLOCK_VALUES = 40_000
 _THREADED_WORK = 2e7  # multiply-adds from which a prediction is worth starting threads for

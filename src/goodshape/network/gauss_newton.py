@@ -15,9 +15,9 @@ import numpy as np
 
 from goodshape.arrays import Array
 from goodshape.network.architecture import FAN_IN, OFFSET, SOURCE, TARGET, WIDTH, Network
-from goodshape.network.compiler import kernel
 from goodshape.network.products import add_product
 from goodshape.network.trace import aligned, fill_jacobian
+from goodshape.runtime.compiler import kernel
 
 # Writing one pair to memory and packing it for BLAS, in multiply-adds of the product itself.
 _PAIR_COST = 30

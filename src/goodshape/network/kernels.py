@@ -1,8 +1,7 @@
 """The forward and backward pass over one block of rows.
 
 Blocks are feature-major, (units, rows), so that every inner loop runs along contiguous rows and
-vectorises. These kernels call each other, and share a file because Numba's cache would miss an
-edit to a callee elsewhere.
+vectorises.
 """
 
 import math
@@ -23,8 +22,8 @@ from goodshape.network.architecture import (
     TARGET,
     WIDTH,
 )
-from goodshape.network.compiler import kernel
 from goodshape.network.products import add_dots, combine
+from goodshape.runtime.compiler import kernel
 
 IDENTITY, TANH, LOGISTIC, SILU, RELU = range(len(ACTIVATIONS))
 
@@ -269,13 +268,13 @@ def add_loss(
     inputs: Array,
     targets: Array,
     row_weights: Array,
-    pushed_units: Array,
-    pushes: Array,
+    penalised_units: Array,
+    penalty_slopes: Array,
     gradient: Array,
 ) -> float:
     """A block's summed loss. Its gradient is added to `gradient`, unless that is empty.
 
-    `pushes` are a penalty's derivatives by the values of the hidden units `pushed_units`. The
+    `penalty_slopes` are a penalty's derivatives by the values of `penalised_units`. The
     whole block is one call, because threads that take the GIL between strips do not scale.
     """
     n_rows, first = inputs.shape[1], plan[-1, TARGET]
@@ -287,11 +286,11 @@ def add_loss(
         units, slopes, deltas = state[0], state[1], state[2]
         total += _evaluate(loss, units[first:], targets, row_weights, start, deltas[first:])
         if len(gradient):
-            if len(pushed_units):
+            if len(penalised_units):
                 deltas[:first] = 0.0
-                for k in range(len(pushed_units)):
+                for k in range(len(penalised_units)):
                     for i in range(n):
-                        deltas[pushed_units[k], i] = pushes[k, start + i]
-            backward(plan, gain, weights, units, slopes, deltas, len(pushed_units) > 0)
+                        deltas[penalised_units[k], i] = penalty_slopes[k, start + i]
+            backward(plan, gain, weights, units, slopes, deltas, len(penalised_units) > 0)
             add_gradient(plan, units, deltas, gradient)
     return total

@@ -16,7 +16,7 @@ from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
 from goodshape.arrays import Array
-from goodshape.network.compiler import kernel
+from goodshape.runtime.compiler import kernel
 
 # A tile's sums and operands must fit in the registers: 32 with AVX-512, else at least 16.
 _WIDE = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]

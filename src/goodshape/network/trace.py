@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 from goodshape.arrays import Array
 from goodshape.network import kernels
 from goodshape.network.architecture import FAN_IN, OFFSET, SOURCE, TARGET, WIDTH, Network
-from goodshape.network.compiler import kernel
+from goodshape.runtime.compiler import kernel
 
 
 def block_rows(network: Network) -> int:

@@ -3,8 +3,8 @@
 import numpy as np
 
 from goodshape.arrays import Array
-from goodshape.network import blas
 from goodshape.network.products import add_product
+from goodshape.runtime import blas
 
 
 def rounding_of(largest: float, dtype: np.dtype) -> float:
@@ -44,7 +44,7 @@ class WeightSpace:
         blas.solve_in_place(self._factor(damping), solution)
         return solution
 
-    def determined(self) -> Array:
+    def effective_parameters(self) -> Array:
         """How far the data, and not the decay, fixes each weight: 1 − decay_i (A⁻¹)_ii."""
         upper, decay = safe_cholesky(self.matrix, self.decay)
         return np.clip(1.0 - decay * blas.inverse_diagonal(upper), 0.0, 1.0)
@@ -89,7 +89,7 @@ class ResidualSpace:
         blas.solve_in_place(upper, inner)
         return np.asarray(self._root * (scaled_rhs - inner @ self._scaled))
 
-    def determined(self) -> Array:
+    def effective_parameters(self) -> Array:
         upper = self._factor(self._least_damping)
         columns = self._scaled.T.copy()
         blas.divide_rows(upper, columns, True)

@@ -7,19 +7,19 @@ from functools import cached_property
 import numpy as np
 
 from goodshape.arrays import Array
+from goodshape.data.rows import Block, Rows
 from goodshape.network.gauss_newton import JacobianSum, PairSum, Scratch, cheapest_sum
 from goodshape.network.trace import Trace, block_rows, fill_jacobian
 from goodshape.objectives.curvature import ResidualSpace, WeightSpace, rounding_of
 from goodshape.objectives.losses import CurvedLoss
 from goodshape.objectives.objective import Objective
-from goodshape.objectives.rows import Block, Rows
 
 SINGLE, DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
 
 # More rows than this for each weight no longer change the matrix enough to matter.
 _ROWS_PER_WEIGHT = 30
 _SKETCH_GRADIENTS = 2
-_BEND_STEP = 0.1
+_DIFFERENCE_STEP = 0.1
 
 
 def in_residual_space(n_weights: int, n_residuals: int) -> bool:
@@ -146,9 +146,12 @@ class LeastSquares(Objective):
         self._last_sketch, self._sketches = matrix, self._sketches + 1
         return self._curvature(matrix)
 
-    def bend(self, weights: Array, direction: Array) -> Array:
+    def second_derivative(self, weights: Array, direction: Array) -> Array:
         """Jᵀ r″, with r″ from a central difference along `direction`."""
-        ahead, behind = weights + _BEND_STEP * direction, weights - _BEND_STEP * direction
+        ahead, behind = (
+            weights + _DIFFERENCE_STEP * direction,
+            weights - _DIFFERENCE_STEP * direction,
+        )
 
         def visit(blocks: Iterator[Block]) -> Array:
             total = np.zeros(len(weights))
@@ -165,4 +168,4 @@ class LeastSquares(Objective):
             return total
 
         parts = self.sweep(visit, self.curvature_rows, 4 * self.row_cost, block_rows(self.network))
-        return np.asarray(sum(parts) / (len(self.curvature_rows) * _BEND_STEP**2))
+        return np.asarray(sum(parts) / (len(self.curvature_rows) * _DIFFERENCE_STEP**2))

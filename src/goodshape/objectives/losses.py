@@ -6,9 +6,9 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from goodshape.arrays import Array
-from goodshape.network.compiler import summing_kernel
+from goodshape.data.rows import Block
 from goodshape.network.kernels import exp
-from goodshape.objectives.rows import Block
+from goodshape.runtime.compiler import summing_kernel
 
 
 class Loss(Protocol):
@@ -38,18 +38,18 @@ class CurvedLoss(Loss, Protocol):
         """Set (factors, outputs, rows), given as zeros, so that the curvature is Σ_k f_k f_kᵀ."""
 
 
-class SquaredError(NamedTuple):
+class Gaussian(NamedTuple):
     """½ Σ_o emphasis_o (y_o − t_o)²: Eq. 3 of the 1996 paper, and Eq. 2 of the 1998 one."""
 
-    emphasis: Array
+    precision: Array
 
     @property
     def n_factors(self) -> int:
-        return len(self.emphasis)
+        return len(self.precision)
 
     @property
     def typical_value(self) -> float:
-        return 0.5 * float(self.emphasis.sum())
+        return 0.5 * float(self.precision.sum())
 
     @staticmethod
     @summing_kernel
@@ -59,18 +59,18 @@ class SquaredError(NamedTuple):
         total = 0.0
         for output in range(len(outputs)):
             target, weight = targets[output, start:], weights[output % len(weights), start:]
-            emphasis = loss.emphasis[output]
+            precision = loss.precision[output]
             for i in range(outputs.shape[1]):
                 residual = outputs[output, i] - target[i]
-                gradient[output, i] = emphasis * weight[i] * residual
-                total += emphasis * weight[i] * residual * residual
+                gradient[output, i] = precision * weight[i] * residual
+                total += precision * weight[i] * residual * residual
         return 0.5 * total
 
     def factors(self, outputs: Array, block: Block, factors: Array) -> None:
-        np.sqrt(self.emphasis[:, None] * block.weights, out=np.einsum("oor->or", factors))
+        np.sqrt(self.precision[:, None] * block.weights, out=np.einsum("oor->or", factors))
 
 
-class CrossEntropy(NamedTuple):
+class Categorical(NamedTuple):
     """−Σ_c t_c log p_c with p = softmax(y), for targets t that sum to 1."""
 
     n_classes: int

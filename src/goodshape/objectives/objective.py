@@ -7,13 +7,13 @@ from typing import TypeVar
 import numpy as np
 
 from goodshape.arrays import Array
+from goodshape.data.rows import Block, Rows
 from goodshape.network.architecture import Network
-from goodshape.network.compiler import summing_kernel
 from goodshape.network.kernels import add_loss
-from goodshape.network.workers import Workers
 from goodshape.objectives.losses import Loss
-from goodshape.objectives.repulsion import Push, Repulsion
-from goodshape.objectives.rows import Block, Rows
+from goodshape.objectives.repulsion import PenaltyGradient, Repulsion
+from goodshape.runtime.compiler import summing_kernel
+from goodshape.runtime.workers import Workers
 
 Part = TypeVar("Part")
 
@@ -24,7 +24,7 @@ _UNIT_COST = 20
 _BLOCK_VALUES = 1 << 18
 
 _NO_GRADIENT = np.empty(0)
-_NO_PUSH = Push(0.0, np.empty(0, np.int64), np.empty((0, 0)))
+_NO_PENALTY = PenaltyGradient(0.0, np.empty(0, np.int64), np.empty((0, 0)))
 
 
 @summing_kernel
@@ -97,21 +97,25 @@ class Objective:
         first, *others = _chunks(len(self.rows), self.row_cost, self._block_rows, 2)
         return None if others or len(first) > 1 else self.rows.whole()
 
-    def push(self, weights: Array, batch: Block | None = None) -> Push:
+    def penalty_gradient(self, weights: Array, batch: Block | None = None) -> PenaltyGradient:
         """The repulsion among a batch or all rows. Its sort needs a pass of its own."""
         if self.repulsion is None:
-            return _NO_PUSH
-        return self.repulsion.push(weights, [batch] if batch else list(self.rows.blocks()))
+            return _NO_PENALTY
+        return self.repulsion.penalty_gradient(
+            weights, [batch] if batch else list(self.rows.blocks())
+        )
 
     def penalty(self, weights: Array) -> float:
-        return 0.5 * float(weights @ (self.decay * weights)) + self.push(weights).value
+        return 0.5 * float(weights @ (self.decay * weights)) + self.penalty_gradient(weights).value
 
-    def _add_block(self, block: Block, weights: Array, push: Push, gradient: Array) -> float:
-        plan, gain, slopes = self.network.plan, float(self.network.gain), push.slopes
+    def _add_block(
+        self, block: Block, weights: Array, term: PenaltyGradient, gradient: Array
+    ) -> float:
+        plan, gain, slopes = self.network.plan, float(self.network.gain), term.slopes
         if len(slopes):
             slopes = np.ascontiguousarray(slopes[:, block.start : block.start + len(block)])
         data = block.inputs, block.targets, block.weights
-        return add_loss(plan, gain, weights, self.loss, *data, push.units, slopes, gradient)
+        return add_loss(plan, gain, weights, self.loss, *data, term.units, slopes, gradient)
 
     def _mean(self, weights: Array, value: float, gradient: Array, n: int) -> tuple[float, Array]:
         return value / n + _average(gradient, n, self.decay, weights), gradient
@@ -120,31 +124,37 @@ class Objective:
         """The value without its penalties."""
 
         def visit(blocks: Iterator[Block]) -> float:
-            return sum(self._add_block(block, weights, _NO_PUSH, _NO_GRADIENT) for block in blocks)
+            return sum(
+                self._add_block(block, weights, _NO_PENALTY, _NO_GRADIENT) for block in blocks
+            )
 
         return sum(self.sweep(visit, self.rows, self.row_cost, self._block_rows)) / len(self.rows)
 
     def value_and_gradient(self, weights: Array) -> tuple[float, Array]:
         if self._only_block:
             return self.on_batch(weights, self._only_block)
-        push, n = self.push(weights), len(self.rows)
+        term, n = self.penalty_gradient(weights), len(self.rows)
 
         def visit(blocks: Iterator[Block]) -> tuple[float, Array]:
             gradient = np.zeros(len(weights))
             return sum(
-                [self._add_block(each, weights, push, gradient) for each in blocks]
+                [self._add_block(each, weights, term, gradient) for each in blocks]
             ), gradient
 
         (value, gradient), *others = self.sweep(visit, self.rows, self.row_cost, self._block_rows)
         for other in others:
             value, gradient = value + other[0], gradient + other[1]
-        return self._mean(weights, value + n * push.value, gradient, n)
+        return self._mean(weights, value + n * term.value, gradient, n)
 
     def batches(self, size: int, rng: np.random.Generator) -> Iterator[Block]:
         return self.rows.batches(size, rng)
 
     def on_batch(self, weights: Array, batch: Block) -> tuple[float, Array]:
         """A mini-batch's estimate of the value and gradient."""
-        gradient, push, n = np.zeros(len(weights)), self.push(weights, batch), len(batch)
-        value = self._add_block(batch, weights, push, gradient)
-        return self._mean(weights, value + n * push.value, gradient, n)
+        gradient, term, n = (
+            np.zeros(len(weights)),
+            self.penalty_gradient(weights, batch),
+            len(batch),
+        )
+        value = self._add_block(batch, weights, term, gradient)
+        return self._mean(weights, value + n * term.value, gradient, n)

@@ -22,17 +22,17 @@ from typing import Any
 import numpy as np
 
 from goodshape.arrays import Array
+from goodshape.data.rows import Block, Rows
 from goodshape.network.architecture import SIGMOIDS, Network
-from goodshape.network.compiler import kernel, summing_kernel
 from goodshape.network.trace import outputs_of
-from goodshape.objectives.rows import Block, Rows
+from goodshape.runtime.compiler import kernel, summing_kernel
 
 KINDS = ("pairwise", "uniform", "joint")
 # Hidden layers by number from 0, or a mapping from a layer to some of its units.
 Layers = int | Sequence[int] | Mapping[int, Sequence[int]] | None
 
 # The term of a flat code is near 0, and dividing by that would let the repulsion rule alone.
-_LEAST_TERM = 0.005
+MIN_TERM = 0.005
 
 
 @kernel
@@ -56,7 +56,7 @@ def _sum_sorted(places: Array, signs: Array, order: Array, in_two: bool, gradien
         y[p], first, below, level = np.inf, 0, 0, 0
         for k in range(p):
             level += s[k]
-            if y[k + 1] != y[k]:  # the end of a run of ties, which do not push each other
+            if y[k + 1] != y[k]:  # the end of a run of ties, which do not repel each other
                 for tied in range(first, k + 1):
                     c = float(s[tied] * (total - level - 2 * below))
                     offset = 0.0 if in_two else y[k] - mean
@@ -123,7 +123,7 @@ def repulsion(codes: Any, kind: str = "pairwise") -> tuple[float, Array]:
 
 
 @dataclass(frozen=True)
-class Push:
+class PenaltyGradient:
     value: float
     units: Array  # as rows of a block's storage
     slopes: Array  # (units, rows): the value's derivatives, times the number of rows
@@ -171,7 +171,7 @@ class Repulsion:
                 raise ValueError(f"repulsion needs bounded units, tanh or logistic, not {name}.")
         return cls(network, units, kind)
 
-    def push(self, weights: Array, blocks: list[Block]) -> Push:
+    def penalty_gradient(self, weights: Array, blocks: list[Block]) -> PenaltyGradient:
         value, places, slopes = 0.0, [], []
         for layer, units in self.units.items():
             front = self.network.up_to(layer)
@@ -184,9 +184,9 @@ class Repulsion:
             value += scale * (energy - count * least_value(p, self.kind))
             places.append(self.network.units(layer).start + units)
             slopes.append(gradient * (scale * p / span))
-        return Push(value, np.concatenate(places), np.concatenate(slopes))
+        return PenaltyGradient(value, np.concatenate(places), np.concatenate(slopes))
 
     def balanced(self, loss: float, weights: Array, rows: Rows) -> "Repulsion":
         """The paper's rule for λ: make the term as large as the loss."""
-        term = self.push(weights, list(rows.blocks())).value / self.strength
-        return replace(self, strength=loss / max(term, _LEAST_TERM))
+        term = self.penalty_gradient(weights, list(rows.blocks())).value / self.strength
+        return replace(self, strength=loss / max(term, MIN_TERM))

@@ -6,10 +6,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from goodshape.arrays import Array
+from goodshape.data.rows import Rows
 from goodshape.network.architecture import Network
 from goodshape.objectives.least_squares import LeastSquares
-from goodshape.objectives.losses import SquaredError
-from goodshape.objectives.rows import Rows
+from goodshape.objectives.losses import Gaussian
 
 _ROWS, _INPUTS, _HIDDEN = 100, 3, 5  # the paper gives only Π = 100
 
@@ -47,7 +47,7 @@ def measure_blocks(case: Case, n_draws: int = 300) -> Blocks:
         rows = Rows.of(rng.normal(size=(_ROWS, _INPUTS)), np.zeros((_ROWS, 1)))
         weights = rng.uniform(-1, 1, network.n_weights)
         weights[:split] *= case.size
-        jacobian = LeastSquares(network, rows, SquaredError(np.ones(1))).jacobian(weights, rows)
+        jacobian = LeastSquares(network, rows, Gaussian(np.ones(1))).jacobian(weights, rows)
         if case.centred:
             jacobian[:, split:] -= jacobian[:, split:].mean(axis=0)
         matrices.append(jacobian.T @ jacobian)

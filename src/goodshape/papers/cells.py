@@ -8,24 +8,24 @@ from functools import partial
 import numpy as np
 
 from goodshape.arrays import Array
+from goodshape.data.rows import Rows
 from goodshape.network.architecture import Network
 from goodshape.network.trace import outputs_of
-from goodshape.objectives.losses import SquaredError
+from goodshape.objectives.losses import Gaussian
 from goodshape.objectives.objective import Objective
 from goodshape.objectives.repulsion import Repulsion
-from goodshape.objectives.rows import Rows
+from goodshape.runtime.monitor import Monitor
 from goodshape.solvers.adam import adam
+from goodshape.solvers.driver import Driver, Limits
 from goodshape.solvers.protocol import Step
 from goodshape.solvers.stochastic import Epochs
-from goodshape.training.driver import Driver, Limits
-from goodshape.training.watch import Watch
 
 SIDE = 4
 NECK = 2  # among the hidden layers
 AUTOENCODER = Network((16, 25, 12, 2, 12, 25, 16), ("logistic",) * 6)  # step 1
 DECODER = Network((10, 12, 25, 16), ("logistic",) * 3)  # step 8
 _BATCH, _RATE = 128, 0.01
-_MOST_CELLS = 100_000
+MAX_CELLS = 100_000
 
 
 def to_cells(image: Array) -> Array:
@@ -46,13 +46,13 @@ def _train(
     targets: Array,
     steps: int,
     seed: int,
-    watch: Watch,
+    monitor: Monitor,
     repel: bool = False,
 ) -> Array:
     """Steps 2 to 4: back-propagate randomly chosen cells, here in batches with Adam."""
     rng = np.random.default_rng(seed)
-    rows = Rows.of(inputs, targets).sample(_MOST_CELLS)
-    objective = Objective(network, rows, SquaredError(np.ones(network.sizes[-1])))
+    rows = Rows.of(inputs, targets).sample(MAX_CELLS)
+    objective = Objective(network, rows, Gaussian(np.ones(network.sizes[-1])))
     count = max(4, steps * _BATCH // len(rows))
 
     def balance(step: Step, epoch: int) -> None:
@@ -62,7 +62,7 @@ def _train(
 
     solver = partial(adam, objective, epochs=Epochs(count, len(rows), _BATCH, _RATE, rng))
     start = network.initial_weights(rng)
-    return Driver(objective, Limits(count), watch, retune=balance).run(solver, start).weights
+    return Driver(objective, Limits(count), monitor, retune=balance).run(solver, start).weights
 
 
 def _with_neighbours(codes: Array) -> Array:
@@ -80,12 +80,12 @@ class Scheme:
 
     @classmethod
     def train(
-        cls, images: list[Array], repel: bool, steps: int, seed: int, watch: Watch
+        cls, images: list[Array], repel: bool, steps: int, seed: int, monitor: Monitor
     ) -> "Scheme":
         cells = np.vstack([to_cells(image) for image in images]) / 255.0
-        scheme = cls(_train(AUTOENCODER, cells, cells, steps, seed, watch, repel), np.empty(0))
+        scheme = cls(_train(AUTOENCODER, cells, cells, steps, seed, monitor, repel), np.empty(0))
         around = np.hstack([_with_neighbours(scheme.codes(image)) for image in images]).T
-        decoder = _train(DECODER, around, cells, steps, seed, watch)
+        decoder = _train(DECODER, around, cells, steps, seed, monitor)
         return replace(scheme, decoder=decoder.astype(np.float32).astype(np.float64))
 
     def codes(self, image: Array) -> Array:

@@ -10,16 +10,16 @@ from joblib import Parallel, delayed
 from scipy.stats import binomtest
 
 from goodshape.arrays import Array
+from goodshape.data.rows import Rows
 from goodshape.network.architecture import Network
-from goodshape.network.workers import serial_blas
 from goodshape.objectives.least_squares import LeastSquares
-from goodshape.objectives.losses import SquaredError
-from goodshape.objectives.rows import Rows
+from goodshape.objectives.losses import Gaussian
 from goodshape.papers.arm import simulate_arm
+from goodshape.runtime.workers import serial_blas
+from goodshape.solvers.basin_hopping import basin_hopping
 from goodshape.solvers.conjugate_gradient import conjugate_gradient
 from goodshape.solvers.levenberg_marquardt import levenberg_marquardt
 from goodshape.solvers.protocol import Step
-from goodshape.training.escape import escaping
 
 METHODS = ("N", "M", "default")  # the last is N, trained by our default solver
 SOLVED = 1e-10
@@ -82,7 +82,7 @@ def run_once(name: str, method: str, seed: int) -> tuple[float, int]:
     task, rng = TASKS[name], np.random.default_rng(seed)
     X, y = task.data(rng)
     network = paper_network(X.shape[1], task.n_hidden, y.shape[1], float(method == "M"))
-    objective = LeastSquares(network, Rows.of(X, y), SquaredError(np.ones(y.shape[1])))
+    objective = LeastSquares(network, Rows.of(X, y), Gaussian(np.ones(y.shape[1])))
     start, scale = rng.uniform(-1, 1, network.n_weights), len(X) if task.sums else 1
     errors = [scale * objective.mean_loss(start)]
 
@@ -94,7 +94,7 @@ def run_once(name: str, method: str, seed: int) -> tuple[float, int]:
 
     with contextlib.suppress(_Done), np.errstate(all="ignore"):
         if method == "default":
-            escaping(partial(levenberg_marquardt, objective), network, rng, start, report)
+            basin_hopping(partial(levenberg_marquardt, objective), network, rng, start, report)
         else:
             conjugate_gradient(objective, start, report)
     return errors[-1], len(errors) - 1

@@ -12,9 +12,9 @@ from goodshape.arrays import Array
 from goodshape.diagnosis.saturation import entropy, grid_counts
 from goodshape.estimators.autoencoder import Autoencoder
 from goodshape.files import atomic_write
-from goodshape.network.workers import workers
 from goodshape.papers import cells
-from goodshape.training.watch import Watch
+from goodshape.runtime.monitor import Monitor
+from goodshape.runtime.workers import workers
 
 N_TRAINING_IMAGES = 4
 N_TRAININGS = 4  # for the progress bar
@@ -106,14 +106,14 @@ def _figures(image: Array, codes: list[Array], decoded: list[Array]) -> Figure:
 
 
 def reproduce(
-    images: list[Array], folder: Path, steps: int, seed: int, watch: Watch
+    images: list[Array], folder: Path, steps: int, seed: int, monitor: Monitor
 ) -> tuple[list[Line], Figure]:
     """Train on the first four images, or all but the last, and reuse the networks on the rest."""
     count = max(1, min(N_TRAINING_IMAGES, len(images) - 1))
     training, first = images[:count], images[0]
     with workers(2) as pool:
         schemes = pool.map(
-            lambda repel: cells.Scheme.train(training, repel, steps, seed, watch), [False, True]
+            lambda repel: cells.Scheme.train(training, repel, steps, seed, monitor), [False, True]
         )
     all_cells = np.vstack([cells.to_cells(image) for image in training])
     ours = Autoencoder(2, random_state=seed).fit(

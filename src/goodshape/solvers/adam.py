@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from goodshape.arrays import Array
-from goodshape.network.compiler import kernel
+from goodshape.runtime.compiler import kernel
 from goodshape.solvers.protocol import Report, SampledProblem, StopReason
 from goodshape.solvers.stochastic import Epochs, descend
 

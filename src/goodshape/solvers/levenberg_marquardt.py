@@ -20,7 +20,7 @@ from goodshape.solvers.protocol import Curvature, LeastSquaresProblem, Report, S
 _SMALL_RESIDUALS = 2e-3  # as a share of the loss before any learning
 _DAMPING_PER_LOSS = 0.005  # c
 _QUASI_NEWTON_STEPS = 10
-_MOST_BEND = 1.5  # ‖a‖ / ‖v‖
+MAX_ACCELERATION = 1.5  # ‖a‖ / ‖v‖
 
 
 def _solve(curvature: Curvature, damping: float, rhs: Array) -> tuple[float, Array]:
@@ -72,8 +72,8 @@ def _geodesic_step(
         predicted = 0.5 * float(velocity @ (damping * velocity - point.gradient))
         if not predicted > 1e-15 * point.value:
             return point, damping
-        acceleration = -curvature.solve(damping, problem.bend(point.weights, velocity))
-        if acceleration @ acceleration <= _MOST_BEND**2 * (velocity @ velocity):
+        acceleration = -curvature.solve(damping, problem.second_derivative(point.weights, velocity))
+        if acceleration @ acceleration <= MAX_ACCELERATION**2 * (velocity @ velocity):
             weights = point.weights + velocity + 0.5 * acceleration
             value, gradient = problem.value_and_gradient(weights)
             if (ratio := (point.value - value) / predicted) > 0:

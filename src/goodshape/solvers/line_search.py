@@ -10,7 +10,7 @@ from goodshape.arrays import Array
 from goodshape.solvers.protocol import Problem
 
 _DECREASE = 1e-4  # c₁
-_MOST_TRIALS = 30
+MAX_TRIALS = 30
 
 
 @dataclass(slots=True)
@@ -42,7 +42,7 @@ def strong_wolfe(
 ) -> Point:
     """A point that meets both conditions with c₂ = `flatness`, or else the lowest one found."""
     low, high = origin, None
-    for _ in range(_MOST_TRIALS):
+    for _ in range(MAX_TRIALS):
         weights = origin.weights + length * direction
         value, gradient = problem.value_and_gradient(weights)
         point = Point(length, weights, value, gradient, float(gradient.dot(direction)))

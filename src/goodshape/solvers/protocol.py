@@ -49,7 +49,7 @@ class Curvature(Protocol):
     def solve(self, damping: float, rhs: Array) -> Array:
         """(A + damping I)⁻¹ rhs. Raises `LinAlgError` if that is singular."""
 
-    def determined(self) -> Array:
+    def effective_parameters(self) -> Array:
         """How far the data fixes each weight, from 0 to 1."""
 
 
@@ -74,7 +74,7 @@ class LeastSquaresProblem(Problem, Protocol):
     def linearise(self, weights: Array, damping: float) -> Curvature:
         """The curvature, precise enough to be used with this damping."""
 
-    def bend(self, weights: Array, direction: Array) -> Array:
+    def second_derivative(self, weights: Array, direction: Array) -> Array:
         """Jᵀ r″, where r″ is the residuals' second derivative along `direction`."""
 
 

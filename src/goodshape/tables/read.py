@@ -9,7 +9,7 @@ from zipfile import BadZipFile
 import pandas as pd
 from charset_normalizer import from_bytes
 
-from goodshape.model.table import plain_name
+from goodshape.data.table import plain_name
 from goodshape.tables.layout import SPACES, Layout, find_layout, number_pattern
 
 # Empty in a column of numbers, but possibly a category's name in a column of text.

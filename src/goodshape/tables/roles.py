@@ -7,13 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from goodshape.model.table import find_columns, holds_text, to_table, to_table_like
-from goodshape.training.dataset import Dataset, class_targets, make_dataset, numeric_targets
+from goodshape.data.dataset import Dataset, class_targets, make_dataset, numeric_targets
+from goodshape.data.table import find_columns, holds_text, to_table, to_table_like
 
 _IDENTIFIER = re.compile(
     r"(?i:(^|[\W_])(id|uid|uuid|idx|index|serial|row)$|^(id[\W_]|unnamed|(no|nr|n°|#|run|sample|case|record)\.?$))|[a-z]I[Dd]$"
 )
-_LEAST_ROWS = 6
+MIN_ROWS = 6
 
 
 def _named(frame: pd.DataFrame, wanted: Sequence[str]) -> list[str]:
@@ -30,7 +30,7 @@ def _why_not_an_input(cells: pd.Series) -> str | None:
         return "it is empty"
     if cells.dtype.kind in "mM":
         return "it holds dates or times"
-    if len(cells) < _LEAST_ROWS:
+    if len(cells) < MIN_ROWS:
         return None
     if holds_text(cells):
         return "it is an identifier" if cells.nunique() > 0.9 * len(cells) else None

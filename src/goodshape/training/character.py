@@ -6,30 +6,30 @@ from itertools import cycle, islice
 import numpy as np
 
 from goodshape.arrays import Array
-from goodshape.training.evidence import BOLD, CAUTIOUS, LITERAL, PRECISE, WARY, Temper
-from goodshape.training.lesson import Lesson
+from goodshape.inference.evidence import LITERAL, MEDIUM, PRECISE, STRONG, WEAK, Prior
+from goodshape.training.training_set import TrainingSet
 
-TRIED = (PRECISE, BOLD, BOLD, CAUTIOUS, WARY)
-MOST_TRIAL_ROWS = 3000
+TRIED = (PRECISE, WEAK, WEAK, MEDIUM, STRONG)
+MAX_TRIAL_ROWS = 3000
 
-_LEAST_PRECISE_CLASSES = 1000  # rows
+MIN_PRECISE_CLASSES = 1000  # rows
 _SOME_SIGNAL = 0.9  # of the loss of predicting the mean
 _PRECISE_GAIN = 0.5  # the precise trial's loss over the others', below which it is believed
-_USUAL_FOR_CLASSES = ((BOLD, CAUTIOUS), (CAUTIOUS, BOLD, WARY))
-_OTHERS_FOR_CLASSES = ((BOLD,), (CAUTIOUS,), (CAUTIOUS, WARY), (WARY,))
+_USUAL_FOR_CLASSES = ((WEAK, MEDIUM), (MEDIUM, WEAK, STRONG))
+_OTHERS_FOR_CLASSES = ((WEAK,), (MEDIUM,), (MEDIUM, STRONG), (STRONG,))
 
 
 @dataclass(frozen=True)
 class Character:
     """The tempers that members take in turn, so that the mix holds even if time runs out."""
 
-    mix: tuple[Temper, ...] = (PRECISE,)
+    mix: tuple[Prior, ...] = (PRECISE,)
 
     @property
     def precise(self) -> bool:
         return self.mix == (PRECISE,)
 
-    def tempers(self, count: int) -> list[Temper]:
+    def tempers(self, count: int) -> list[Prior]:
         return list(islice(cycle(self.mix), count))
 
 
@@ -37,7 +37,7 @@ class Character:
 class Outcome:
     """One trial's predictions."""
 
-    lesson: Lesson
+    lesson: TrainingSet
     predicted: Array  # (outputs, held-out rows)
     targets: Array
     weights: Array
@@ -70,13 +70,13 @@ class Outcome:
         )
 
 
-def untried_character(lesson: Lesson, is_tiny: bool) -> Character:
+def untried_character(lesson: TrainingSet, is_tiny: bool) -> Character:
     """Without trials. Too few rows to tell noise from signal are taken at their word."""
     if not is_tiny:
-        return Character((BOLD, BOLD, CAUTIOUS, BOLD))
+        return Character((WEAK, WEAK, MEDIUM, WEAK))
     if not lesson.classifies:
         return Character((PRECISE,))
-    return Character((LITERAL if lesson.replicates == 1 else BOLD,))
+    return Character((LITERAL if lesson.replicates == 1 else WEAK,))
 
 
 def _for_numbers(outcomes: list[Outcome], n_members: int, may_be_precise: bool) -> Character:
@@ -104,8 +104,8 @@ def _for_numbers(outcomes: list[Outcome], n_members: int, may_be_precise: bool) 
         return Character()
     # Left alone, a bold member can explain all the noise away, and then interpolates it. The
     # typical square is 0.28 of a Gaussian's variance, and more rows than the trials' lower it.
-    floor = typical * min(1.0, MOST_TRIAL_ROWS / len(first.lesson.rows))
-    held = replace(BOLD, least_noise=tuple(floor))
+    floor = typical * min(1.0, MAX_TRIAL_ROWS / len(first.lesson.rows))
+    held = replace(WEAK, least_noise=tuple(floor))
     bold = np.diff(np.floor(np.arange(period + 1) * shares[np.argmin(losses)] + 0.5))
     return Character(tuple(held if is_bold else temper for is_bold in bold))
 
@@ -113,14 +113,14 @@ def _for_numbers(outcomes: list[Outcome], n_members: int, may_be_precise: bool) 
 def _for_classes(outcomes: list[Outcome], n_members: int, may_be_precise: bool) -> Character:
     precise, first, second, cautious, wary = outcomes
     bold = (first.predicted + second.predicted) / 2
-    chances = {BOLD: bold, CAUTIOUS: cautious.predicted, WARY: wary.predicted}
+    chances = {WEAK: bold, MEDIUM: cautious.predicted, STRONG: wary.predicted}
     losses = {
         mix: first.loss(np.mean([chances[temper] for temper in mix[:n_members]], axis=0))
         for mix in _USUAL_FOR_CLASSES + _OTHERS_FOR_CLASSES
     }
     least = min(losses.values())
     # A row's class says far less than its number, so a few rows can agree by luck.
-    may_be_precise &= len(first.lesson.rows) >= _LEAST_PRECISE_CLASSES
+    may_be_precise &= len(first.lesson.rows) >= MIN_PRECISE_CLASSES
     if may_be_precise and _believed(precise, least, 1.0):
         return Character()
     # Another mix has to win by more than luck, unless there seems to be nothing to learn.

@@ -7,14 +7,14 @@ from itertools import chain, repeat
 import numpy as np
 
 from goodshape.arrays import Array
+from goodshape.data.dataset import Dataset
+from goodshape.inference.calibration import calibrate
+from goodshape.inference.evidence import Prior
 from goodshape.model.model import Model, Record
-from goodshape.network.workers import serial_blas
+from goodshape.runtime.monitor import Monitor
+from goodshape.runtime.workers import serial_blas
 from goodshape.solvers.protocol import StopReason
-from goodshape.training.calibration import calibrate
 from goodshape.training.character import Character
-from goodshape.training.dataset import Dataset
-from goodshape.training.evidence import Temper
-from goodshape.training.lesson import Course, Lesson
 from goodshape.training.member import Job, Member
 from goodshape.training.pilot import Pilot
 from goodshape.training.plan import Plan, make_plan
@@ -22,7 +22,7 @@ from goodshape.training.scaling import count_empty
 from goodshape.training.settings import Settings
 from goodshape.training.shares import member_shares
 from goodshape.training.team import Team
-from goodshape.training.watch import Watch
+from goodshape.training.training_set import Course, TrainingSet
 
 _PILOT_TIME = 0.3  # of max_time
 _RELEVANCE_ROWS = 256
@@ -46,7 +46,7 @@ def _continued(previous: Model, dataset: Dataset, settings: Settings) -> Setting
     return settings
 
 
-def _notes(dataset: Dataset, lesson: Lesson) -> tuple[str, ...]:
+def _notes(dataset: Dataset, lesson: TrainingSet) -> tuple[str, ...]:
     notes = []
     if empty := count_empty(dataset.inputs):
         notes.append(f"Imputed {empty:,} empty input cells with their columns' means.")
@@ -56,7 +56,7 @@ def _notes(dataset: Dataset, lesson: Lesson) -> tuple[str, ...]:
     return tuple(notes)
 
 
-def _relevance(model: Model, lesson: Lesson) -> Array:
+def _relevance(model: Model, lesson: TrainingSet) -> Array:
     """The root mean square change of the outputs for a deviation of each input, as shares."""
     features = lesson.rows.sample(_RELEVANCE_ROWS).whole().inputs
     squares = (model.feature_jacobian(features) ** 2).mean(axis=(0, 1)) * features.var(axis=1)
@@ -65,7 +65,7 @@ def _relevance(model: Model, lesson: Lesson) -> Array:
 
 
 def _assemble(
-    dataset: Dataset, lesson: Lesson, plan: Plan, members: list[Member], record: Record
+    dataset: Dataset, lesson: TrainingSet, plan: Plan, members: list[Member], record: Record
 ) -> Model:
     n_residuals = len(lesson.rows) * plan.network.sizes[-1]
     shares = member_shares(members, n_residuals)
@@ -93,11 +93,11 @@ def _assemble(
 
 def train_model(
     dataset: Dataset,
-    lesson: Lesson,
+    lesson: TrainingSet,
     plan: Plan,
     settings: Settings,
     team: Team,
-    tempers: list[Temper],
+    tempers: list[Prior],
     starts: Sequence[Array],
 ) -> Model:
     """Train each member `n_restarts` times, the first ones from `starts`, and keep its best."""
@@ -118,16 +118,19 @@ def train_model(
     reasons = {member.run.stop_reason for member in members}
     reason = StopReason.DIVERGED if StopReason.DIVERGED in reasons else best.stop_reason
     if not all(trained) or reasons & {StopReason.MAX_TIME, StopReason.INTERRUPTED}:
-        reason = StopReason.INTERRUPTED if team.watch.interrupted else StopReason.MAX_TIME
+        reason = StopReason.INTERRUPTED if team.monitor.interrupted else StopReason.MAX_TIME
     record = Record(plan.solver, reason, best.history, _notes(dataset, lesson), settings.to_plain())
     return _assemble(dataset, lesson, plan, members, record)
 
 
 def fit_model(
-    dataset: Dataset, settings: Settings, watch: Watch | None = None, previous: Model | None = None
+    dataset: Dataset,
+    settings: Settings,
+    monitor: Monitor | None = None,
+    previous: Model | None = None,
 ) -> Model:
     """Train a model, from `previous` and with its transforms if one is given."""
-    team = Team.of(settings, watch)
+    team = Team.of(settings, monitor)
     pilot_seed = np.random.SeedSequence(settings.random_state, spawn_key=(2**31,))
     pilot = Pilot(settings, team.with_share_of_time(_PILOT_TIME), pilot_seed)
     with serial_blas:

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from goodshape.arrays import Array
-from goodshape.model.table import Table, find_columns
-from goodshape.objectives.rows import spread_positions
+from goodshape.data.rows import spread_positions
+from goodshape.data.table import Table, find_columns
 
-_LEAST_SPAN = 30  # the largest size over the smallest
+MIN_SPAN = 30  # the largest size over the smallest
 _SIGNED_SPAN = 100  # with both signs, the largest size over the median
-_MOST_ROWS = 5000
+MAX_ROWS = 5000
 
 
 def _skewness(values: Array) -> float:
@@ -35,7 +35,7 @@ def _spans_decades(values: Array) -> bool:
         return False
     if values.min() < 0 < values.max():
         return bool(sizes.max() / _SIGNED_SPAN > np.median(sizes))
-    if sizes.max() / _LEAST_SPAN < sizes.min() or (before := _skewness(values)) < 0.8:
+    if sizes.max() / MIN_SPAN < sizes.min() or (before := _skewness(values)) < 0.8:
         return False
     return _skewness(np.arcsinh(values / _softness(values))) < before
 
@@ -54,9 +54,7 @@ def log_softness(table: Table, choice: Any) -> Array:
             n if isinstance(n, str) else dict(enumerate(table.names)).get(n, str(n)) for n in choice
         ]
         places = find_columns(names, table.names)
-    sample = np.array(
-        table.values[spread_positions(len(table), _MOST_ROWS)].T, np.float64, order="C"
-    )
+    sample = np.array(table.values[spread_positions(len(table), MAX_ROWS)].T, np.float64, order="C")
     softness = np.zeros(n_columns)
     for place in places:
         values = sample[place][~np.isnan(sample[place])]

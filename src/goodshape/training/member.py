@@ -7,26 +7,26 @@ from functools import partial
 import numpy as np
 
 from goodshape.arrays import Array
-from goodshape.network.workers import workers
+from goodshape.data.rows import Rows
+from goodshape.inference.evidence import WEAK, Evidence, Prior
+from goodshape.inference.posterior import Posterior, laplace
 from goodshape.objectives.least_squares import LeastSquares
 from goodshape.objectives.objective import Objective
 from goodshape.objectives.repulsion import Repulsion
-from goodshape.objectives.rows import Rows
+from goodshape.runtime.monitor import Monitor
+from goodshape.runtime.workers import workers
 from goodshape.solvers.adam import adam
 from goodshape.solvers.backpropagation import backpropagation
+from goodshape.solvers.basin_hopping import basin_hopping
 from goodshape.solvers.conjugate_gradient import conjugate_gradient
+from goodshape.solvers.driver import Driver, Limits, Run, Solver
 from goodshape.solvers.lbfgs import lbfgs
 from goodshape.solvers.levenberg_marquardt import levenberg_marquardt
 from goodshape.solvers.protocol import Step
 from goodshape.solvers.stochastic import Epochs
-from goodshape.training.driver import Driver, Limits, Run, Solver
-from goodshape.training.escape import escaping
-from goodshape.training.evidence import BOLD, Evidence, Temper
-from goodshape.training.lesson import Lesson
 from goodshape.training.plan import Plan
-from goodshape.training.posterior import Posterior, laplace
 from goodshape.training.settings import Settings
-from goodshape.training.watch import Watch
+from goodshape.training.training_set import TrainingSet
 
 _ESCAPE_PATIENCE = 60
 
@@ -34,7 +34,7 @@ _ESCAPE_PATIENCE = 60
 @dataclass(frozen=True)
 class Member:
     run: Run
-    temper: Temper
+    temper: Prior
     loss: float  # on its validation rows if it has any, with every output counting alike
     cost: float  # what decides between restarts: lower is better
     determined: float  # the effective number of parameters; NaN without the evidence
@@ -45,12 +45,12 @@ class Member:
 class Job:
     """One start of one member. It can be sent to another process."""
 
-    lesson: Lesson
+    lesson: TrainingSet
     plan: Plan
     settings: Settings
     index: int  # of the member
     seed: np.random.SeedSequence
-    temper: Temper = BOLD
+    temper: Prior = WEAK
     start: Array | None = None
     trial_rows: Rows | None = None  # held-out rows that a pilot watches, to give up early
     wants_posterior: bool = False
@@ -80,7 +80,9 @@ class Job:
         evidence = Evidence(objective, self.temper, amount, least_noise, lesson.reconstructs)
         if self.start is not None:  # find the precisions that go with these weights
             for _ in range(4):
-                evidence.update(self.start, objective.linearise(self.start).determined(), 1e6)
+                evidence.update(
+                    self.start, objective.linearise(self.start).effective_parameters(), 1e6
+                )
         return evidence
 
     def _retuner(
@@ -102,7 +104,7 @@ class Job:
             weights, is_due = step.weights, iteration % plan.retune_every == 0
             if evidence and is_due:
                 evidence.update(
-                    weights, (step.curvature or objective.linearise(weights)).determined()
+                    weights, (step.curvature or objective.linearise(weights)).effective_parameters()
                 )
             if waiting and iteration == warm_up:
                 objective.repulsion = waiting.balanced(
@@ -114,7 +116,7 @@ class Job:
 
         return retune
 
-    def train(self, watch: Watch, share: float, deadline: float, threads: int) -> Member:
+    def train(self, monitor: Monitor, share: float, deadline: float, threads: int) -> Member:
         lesson, plan, network = self.lesson, self.plan, self.plan.network
         rng = np.random.default_rng(self.seed)
         start = network.initial_weights(rng) if self.start is None else self.start
@@ -134,9 +136,9 @@ class Job:
             solver, retune = self._solver(objective, rng), self._retuner(objective, evidence)
             is_fixed = not (evidence or validation or self.settings.repulsion)
             if plan.solver == "lm" and len(network.sizes) > 2 and is_fixed:
-                solver = partial(escaping, solver, network, rng)
+                solver = partial(basin_hopping, solver, network, rng)
                 limits = replace(limits, patience=_ESCAPE_PATIENCE)
-            run = Driver(objective, limits, watch, share, validation or None, retune).run(
+            run = Driver(objective, limits, monitor, share, validation or None, retune).run(
                 solver, start
             )
 

@@ -4,37 +4,37 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from goodshape.data.rows import Block, spread_positions
+from goodshape.inference.evidence import PRECISE, WEAK, Prior
 from goodshape.model.model import linked
 from goodshape.network.trace import outputs_of
-from goodshape.objectives.rows import Block, spread_positions
 from goodshape.solvers.protocol import StopReason
 from goodshape.training.character import (
-    MOST_TRIAL_ROWS,
+    MAX_TRIAL_ROWS,
     TRIED,
     Character,
     Outcome,
     judged_character,
     untried_character,
 )
-from goodshape.training.evidence import BOLD, PRECISE, Temper
-from goodshape.training.lesson import Course, Lesson
 from goodshape.training.logarithms import log_softness
 from goodshape.training.member import Job
 from goodshape.training.plan import make_plan
 from goodshape.training.settings import Settings
 from goodshape.training.team import Team
+from goodshape.training.training_set import Course, TrainingSet
 
-_LEAST_ROWS = 12
+MIN_ROWS = 12
 _N_FOLDS = 4
 _ITERATIONS, _PRECISE_ITERATIONS = 16, 100
-_MOST_PILOT_WEIGHTS = 1000
+MAX_PILOT_WEIGHTS = 1000
 _LOG_INPUT_LOSS = 1.1  # a skewed input keeps its logarithm unless that costs more than this
 
 
 @dataclass(frozen=True)
 class _Trial:
-    lesson: Lesson
-    temper: Temper
+    lesson: TrainingSet
+    temper: Prior
 
 
 class Pilot:
@@ -43,7 +43,7 @@ class Pilot:
 
     def _jobs(self, trial: _Trial) -> tuple[list[Job], list[Block]]:
         lesson, settings = trial.lesson, self._settings
-        lesson = lesson.part(spread_positions(len(lesson.rows), MOST_TRIAL_ROWS))
+        lesson = lesson.part(spread_positions(len(lesson.rows), MAX_TRIAL_ROWS))
         # A small or dependent table is judged on more folds, as one would say too little.
         n_rows = len(lesson.rows)
         n_fits = _N_FOLDS if n_rows < 150 else 2 if n_rows < 500 or lesson.clusters else 1
@@ -62,7 +62,7 @@ class Pilot:
             kept, held = lesson.split(_N_FOLDS, 2 * fold + fold // 2)
             part = lesson.part(kept)
             plan = make_plan(part, quick, is_precise)
-            if plan.network.n_weights > _MOST_PILOT_WEIGHTS:
+            if plan.network.n_weights > MAX_PILOT_WEIGHTS:
                 plan = make_plan(part, replace(quick, hidden_layer_sizes="auto"), is_precise)
             most = _PRECISE_ITERATIONS if is_precise else _ITERATIONS
             plan = replace(
@@ -79,7 +79,7 @@ class Pilot:
 
     def _run(self, *trials: _Trial) -> list[Outcome] | None:
         """None if there are too few rows to judge by, or no time."""
-        if len(trials[0].lesson.rows) < _LEAST_ROWS or self._team.must_stop:
+        if len(trials[0].lesson.rows) < MIN_ROWS or self._team.must_stop:
             return None
         prepared = [self._jobs(trial) for trial in trials]
         members = iter(self._team.train([job for jobs, _ in prepared for job in jobs], share=0.05))
@@ -98,7 +98,7 @@ class Pilot:
             outcomes.append(Outcome(trial.lesson, predicted, targets, weights, overfits))
         return outcomes
 
-    def choose_lesson(self, course: Course) -> Lesson:
+    def choose_lesson(self, course: Course) -> TrainingSet:
         """Try a log-like scale for the targets that span decades, and then for the inputs."""
         dataset, settings = course.dataset, self._settings
         inputs = log_softness(dataset.inputs, settings.log_inputs)
@@ -110,7 +110,7 @@ class Pilot:
         if inputs.any() and isinstance(settings.log_inputs, str):
             others["inputs"] = course.lesson(*course.columns(0 * inputs, targets))
         outcomes = others and self._run(
-            *(_Trial(each, BOLD) for each in (lesson, *others.values()))
+            *(_Trial(each, WEAK) for each in (lesson, *others.values()))
         )
         if not outcomes:
             return lesson
@@ -121,8 +121,8 @@ class Pilot:
             inputs = 0 * inputs
         return course.lesson(*course.columns(inputs, targets))
 
-    def choose_character(self, lesson: Lesson, n_members: int) -> Character:
+    def choose_character(self, lesson: TrainingSet, n_members: int) -> Character:
         outcomes = self._run(*(_Trial(lesson, temper) for temper in TRIED))
         if outcomes is None:
-            return untried_character(lesson, len(lesson.rows) < _LEAST_ROWS)
+            return untried_character(lesson, len(lesson.rows) < MIN_ROWS)
         return judged_character(outcomes, n_members, not self._settings.repulsion)

@@ -7,11 +7,11 @@ from goodshape.network.architecture import Network
 from goodshape.network.gauss_newton import cheapest_sum
 from goodshape.objectives.least_squares import bytes_needed, in_residual_space
 from goodshape.objectives.objective import row_cost
-from goodshape.training.lesson import Lesson
 from goodshape.training.settings import Settings
+from goodshape.training.training_set import TrainingSet
 
-MOST_LM_BYTES = 4 << 30
-MOST_WEIGHTS = 50_000_000
+MAX_LM_BYTES = 4 << 30
+MAX_WEIGHTS = 50_000_000
 AUTO_LM_BYTES = bytes_needed(2500, 2500)
 _WORK = 5e11  # multiply-adds for a default fit: about ten seconds of one core
 _FIRST_LAYER_WEIGHTS = 1200
@@ -36,7 +36,7 @@ def _chosen(value: Any, automatic: Any) -> Any:
     return automatic if value is None or isinstance(value, str) else value
 
 
-def _automatic_widths(lesson: Lesson, precise: bool) -> tuple[int, ...]:
+def _automatic_widths(lesson: TrainingSet, precise: bool) -> tuple[int, ...]:
     n_rows, n_outputs = len(lesson.rows), lesson.outputs.n_features
     size = sum(n_rows >= edge for edge in (100, 2500, 30_000))
     if precise:
@@ -47,7 +47,7 @@ def _automatic_widths(lesson: Lesson, precise: bool) -> tuple[int, ...]:
     return (min(first, max(8, _FIRST_LAYER_WEIGHTS // lesson.inputs.n_features)), *others)
 
 
-def _network(lesson: Lesson, settings: Settings, precise: bool) -> Network:
+def _network(lesson: TrainingSet, settings: Settings, precise: bool) -> Network:
     gain = _chosen(settings.augmentation, 0.0)
     activation = settings.activation
     if activation == "auto":
@@ -61,7 +61,7 @@ def _network(lesson: Lesson, settings: Settings, precise: bool) -> Network:
     if settings.widths is not None:
         return build(settings.widths)
     widths = _automatic_widths(lesson, precise)
-    cap = (settings.max_weights or MOST_WEIGHTS) // _chosen(settings.n_members, 1)
+    cap = (settings.max_weights or MAX_WEIGHTS) // _chosen(settings.n_members, 1)
     while widths and build(widths).n_weights > cap:
         if len(widths) > 1 and max(widths) <= 5:
             widths = (sum(widths),)
@@ -70,7 +70,7 @@ def _network(lesson: Lesson, settings: Settings, precise: bool) -> Network:
     return build(widths)
 
 
-def _iteration_work(lesson: Lesson, network: Network, solver: str, precise: bool) -> float:
+def _iteration_work(lesson: TrainingSet, network: Network, solver: str, precise: bool) -> float:
     n_rows, size = len(lesson.rows), network.n_weights
     gradient = 3.0 * row_cost(network) * n_rows
     if solver != "lm":
@@ -87,28 +87,28 @@ def _iteration_work(lesson: Lesson, network: Network, solver: str, precise: bool
 def _check_size(network: Network, n_members: int, settings: Settings) -> None:
     total, cap = (
         network.n_weights * n_members,
-        min(settings.max_weights or MOST_WEIGHTS, MOST_WEIGHTS),
+        min(settings.max_weights or MAX_WEIGHTS, MAX_WEIGHTS),
     )
     if total > cap:
         limit = "max_weights" if cap == settings.max_weights else "the limit"
         raise ValueError(f"The model would need {total:,} weights, but {limit} is {cap:,}.")
 
 
-def _solver(lesson: Lesson, network: Network, settings: Settings) -> str:
+def _solver(lesson: TrainingSet, network: Network, settings: Settings) -> str:
     need = bytes_needed(network.n_weights, len(lesson.rows) * lesson.loss.n_factors)
     if settings.solver == "auto":
         return "lm" if need <= AUTO_LM_BYTES else "lbfgs" if len(lesson.rows) < 1000 else "adam"
-    if settings.solver == "lm" and need > MOST_LM_BYTES:
+    if settings.solver == "lm" and need > MAX_LM_BYTES:
         raise ValueError(
             f"solver='lm' would need {need / 2**30:,.1f} GB of memory for {network.n_weights:,} "
-            f"weights, and the limit is {MOST_LM_BYTES >> 30} GB; use solver='adam' or 'lbfgs', "
+            f"weights, and the limit is {MAX_LM_BYTES >> 30} GB; use solver='adam' or 'lbfgs', "
             "or a smaller network."
         )
     return settings.solver
 
 
 def make_plan(
-    lesson: Lesson, settings: Settings, precise: bool = False, network: Network | None = None
+    lesson: TrainingSet, settings: Settings, precise: bool = False, network: Network | None = None
 ) -> Plan:
     """`precise` is for data with so little noise that more digits are there to be had."""
     network = network or _network(lesson, settings, precise)
@@ -129,7 +129,7 @@ def make_plan(
     if is_bayes and len(network.sizes) > 2:
         most = 8 if solver == "lm" and not precise else 4
         members = min(most, 2 * max(1, int(affordable / iterations / 2)))
-        members = max(1, min(members, (settings.max_weights or MOST_WEIGHTS) // network.n_weights))
+        members = max(1, min(members, (settings.max_weights or MAX_WEIGHTS) // network.n_weights))
     members = _chosen(settings.n_members, members)
     _check_size(network, members, settings)
     iterations = int(

@@ -8,9 +8,9 @@ from dataclasses import replace
 import numpy as np
 
 from goodshape.arrays import Array
+from goodshape.data.dataset import chunks
+from goodshape.data.table import Table
 from goodshape.model.columns import CENTRE, Column, Columns
-from goodshape.model.table import Table
-from goodshape.training.dataset import chunks
 
 
 def _ranges(values: Array) -> Array:

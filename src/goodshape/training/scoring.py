@@ -5,16 +5,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from goodshape.arrays import Array
+from goodshape.data.dataset import Dataset
+from goodshape.data.folds import find_clusters
 from goodshape.model.model import Model
-from goodshape.training.dataset import Dataset
-from goodshape.training.dependence import find_clusters
+from goodshape.runtime.monitor import Monitor
 from goodshape.training.fit import fit_model
 from goodshape.training.settings import Settings
-from goodshape.training.watch import Watch
 
 _N_FOLDS = 5
-_MOST_CROSS_VALIDATED = 2000  # independent rows
-_LEAST_ROWS = 5
+MAX_CROSS_VALIDATED = 2000  # independent rows
+MIN_ROWS = 5
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Score:
 def choose_scheme(dataset: Dataset) -> Scheme:
     clusters = find_clusters(dataset)
     n_clusters = int(clusters.numbers.max()) + 1
-    if n_clusters < (2 if clusters.kind == "groups" else _LEAST_ROWS):
+    if n_clusters < (2 if clusters.kind == "groups" else MIN_ROWS):
         return Scheme(
             f"not scored: there are too few independent {clusters.kind} to hold any out", []
         )
@@ -48,7 +48,7 @@ def choose_scheme(dataset: Dataset) -> Scheme:
         "rows": "rows with equal inputs stay together",
     }[clusters.kind]
     # One fold of a series or of a few groups says little, however many rows it has.
-    if n_clusters <= _MOST_CROSS_VALIDATED and len(dataset) <= 10 * _MOST_CROSS_VALIDATED:
+    if n_clusters <= MAX_CROSS_VALIDATED and len(dataset) <= 10 * MAX_CROSS_VALIDATED:
         return Scheme(f"{len(held_out)}-fold cross-validation; {together}", held_out)
     return Scheme(f"{held_out[-1].sum():,} rows held out; {together}", held_out[-1:])
 
@@ -92,7 +92,9 @@ def score_on(test: Dataset, model: Model, dataset: Dataset, settings: Settings) 
     )
 
 
-def cross_score(dataset: Dataset, scheme: Scheme, settings: Settings, watch: Watch) -> list[Score]:
+def cross_score(
+    dataset: Dataset, scheme: Scheme, settings: Settings, monitor: Monitor
+) -> list[Score]:
     """Fit anew for each held-out part. `max_time` covers them all. Empty if interrupted."""
     if not scheme.held_out:
         return []
@@ -104,8 +106,8 @@ def cross_score(dataset: Dataset, scheme: Scheme, settings: Settings, watch: Wat
             dataset.take(np.flatnonzero(~held)),
             dataset.inputs.take(np.flatnonzero(held)),
         )
-        network[held] = fit_model(seen, settings, watch).predict(unseen)
-        if watch.interrupted:
+        network[held] = fit_model(seen, settings, monitor).predict(unseen)
+        if monitor.interrupted:
             return []
         linear[held] = _linear(seen, settings).predict(unseen)
     rows = np.flatnonzero(np.logical_or.reduce(scheme.held_out))

@@ -3,9 +3,9 @@
 import numpy as np
 
 from goodshape.arrays import Array
-from goodshape.training.evidence import BOLD
+from goodshape.inference.evidence import WEAK
+from goodshape.inference.posterior import pooled_errors
 from goodshape.training.member import Member
-from goodshape.training.posterior import pooled_errors
 
 _LOYALTY = 0.3  # to the pilot's mix, which was judged on rows that were really held out
 
@@ -35,7 +35,7 @@ def member_shares(members: list[Member], n_residuals: int) -> Array:
     These errors flatter the bold, so they never raise the share.
     """
     shares = _among_fellows(members)
-    is_bold = np.array([member.temper == BOLD for member in members])
+    is_bold = np.array([member.temper == WEAK for member in members])
     is_judged = all(member.posterior and np.isfinite(member.determined) for member in members)
     if is_bold.all() or not is_bold.any() or not is_judged:
         return shares

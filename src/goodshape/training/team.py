@@ -5,10 +5,10 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from goodshape.network.workers import count_threads
+from goodshape.runtime.monitor import Monitor
+from goodshape.runtime.workers import count_threads
 from goodshape.training.member import Job, Member
 from goodshape.training.settings import Settings
-from goodshape.training.watch import Watch
 
 
 @dataclass(frozen=True)
@@ -31,22 +31,22 @@ def share_cores(n_jobs: int | None, n_tasks: int, threads: int | None = None) ->
 
 @dataclass(frozen=True)
 class Team:
-    watch: Watch
+    monitor: Monitor
     n_jobs: int | None
     threads: int
     deadline: float = math.inf
 
     @classmethod
-    def of(cls, settings: Settings, watch: Watch | None) -> "Team":
+    def of(cls, settings: Settings, monitor: Monitor | None) -> "Team":
         deadline = time.time() + (settings.max_time or math.inf)
-        return cls(watch or Watch(), settings.n_jobs, count_threads(settings.n_jobs), deadline)
+        return cls(monitor or Monitor(), settings.n_jobs, count_threads(settings.n_jobs), deadline)
 
     def with_share_of_time(self, share: float) -> "Team":
         return replace(self, deadline=time.time() + share * (self.deadline - time.time()))
 
     @property
     def must_stop(self) -> bool:
-        return self.watch.interrupted or time.time() >= self.deadline
+        return self.monitor.interrupted or time.time() >= self.deadline
 
     def _train(
         self, job: Job, share: float, rounds_left: int, threads: int, needed: bool
@@ -55,7 +55,7 @@ class Team:
             return None
         # Each round takes its part of the time that is left, or the last would get none.
         deadline = self.with_share_of_time(1 / rounds_left).deadline
-        return job.train(self.watch, share, deadline, threads)
+        return job.train(self.monitor, share, deadline, threads)
 
     def train(self, jobs: Sequence[Job], share: float = 1.0) -> list[Member | None]:
         """Each job's member, or None if it was too late to begin. The first always begins."""
@@ -75,5 +75,5 @@ class Team:
         try:
             return list(Parallel(cores.n_jobs, prefer="threads", batch_size=1)(calls))
         except BaseException:
-            self.watch.interrupted = True  # or threads would train on, for nobody
+            self.monitor.interrupted = True  # or threads would train on, for nobody
             raise

@@ -8,12 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from goodshape.arrays import Array
-from goodshape.model.model import HISTORY
 from goodshape.objectives.objective import Objective
+from goodshape.runtime.monitor import Monitor
 from goodshape.solvers.protocol import Report, Step, StopReason
-from goodshape.training.watch import Watch
 
 Solver = Callable[[Array, Report], StopReason]
+
+HISTORY = np.dtype([("iteration", "i8"), ("seconds", "f8"), ("loss", "f8"), ("validation", "f8")])
 
 _BLOWN_UP = 1e4  # times the starting value
 _EXACT = 1e-30
@@ -45,7 +46,7 @@ class Driver:
 
     objective: Objective
     limits: Limits
-    watch: Watch
+    monitor: Monitor
     share: float = 1.0  # of the progress bar
     validation: Objective | None = None
     # Retunes the objective after a step, and returns its new value there, or None if unchanged.
@@ -66,7 +67,7 @@ class Driver:
                 reason = solver(start, self._report)
         except _Stop as stop:
             reason = stop.reason
-        self.watch.advance(self.share * (1 - len(self._history) / self.limits.max_iter))
+        self.monitor.advance(self.share * (1 - len(self._history) / self.limits.max_iter))
 
         weights = self._best_validated if self._best_iteration else self._latest
         if reason == StopReason.DIVERGED or not self._is_sound(weights):
@@ -86,7 +87,7 @@ class Driver:
         if step.value < self._lowest_value:
             self._lowest, self._lowest_value = step.weights, step.value
         changed = step.whole and self._end_iteration(step)
-        if self.watch.interrupted:
+        if self.monitor.interrupted:
             raise _Stop(StopReason.INTERRUPTED)
         if time.time() >= self.limits.deadline:
             raise _Stop(StopReason.MAX_TIME)
@@ -97,7 +98,7 @@ class Driver:
         validation = self.validation.mean_loss(step.weights) if self.validation else math.nan
         loss = max(0.0, step.value - self.objective.penalty(step.weights))
         self._history.append((iteration, time.perf_counter() - self._began, loss, validation))
-        self.watch.advance(self.share / limits.max_iter)
+        self.monitor.advance(self.share / limits.max_iter)
 
         if validation < self._best_validation:
             self._best_validation, self._best_iteration = validation, iteration

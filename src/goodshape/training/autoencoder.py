@@ -13,27 +13,27 @@ from numbers import Integral
 import numpy as np
 
 from goodshape.arrays import Array
+from goodshape.data.dataset import Dataset
+from goodshape.data.rows import Block, Rows
+from goodshape.inference.evidence import PRECISE
 from goodshape.model.columns import Columns
 from goodshape.model.model import Model
 from goodshape.network.architecture import Network
 from goodshape.network.trace import outputs_of
-from goodshape.network.workers import serial_blas
 from goodshape.objectives.least_squares import LeastSquares
-from goodshape.objectives.losses import SquaredError
-from goodshape.objectives.rows import Block, Rows
+from goodshape.objectives.losses import Gaussian
+from goodshape.runtime.monitor import Monitor
+from goodshape.runtime.workers import serial_blas
+from goodshape.solvers.driver import Driver, Limits
 from goodshape.solvers.lbfgs import lbfgs
 from goodshape.solvers.levenberg_marquardt import levenberg_marquardt
-from goodshape.training.dataset import Dataset
-from goodshape.training.driver import Driver, Limits
-from goodshape.training.evidence import PRECISE
 from goodshape.training.fit import train_model
-from goodshape.training.lesson import Course
 from goodshape.training.plan import make_plan
 from goodshape.training.settings import Settings
 from goodshape.training.team import Team
-from goodshape.training.watch import Watch
+from goodshape.training.training_set import Course
 
-MOST_COLUMNS = 5000
+MAX_COLUMNS = 5000
 _SAMPLE_ROWS = 20_000
 _CARRIED = 0.5  # the deviation at which a unit carries a component: nearly linear
 
@@ -132,19 +132,19 @@ def _start_from_pca(network: Network, sample: Block, count: int, rng: np.random.
     return weights
 
 
-def _spread_out(network: Network, weights: Array, sample: Block, watch: Watch) -> Array:
+def _spread_out(network: Network, weights: Array, sample: Block, monitor: Monitor) -> Array:
     """Teach the encoder each component's rank, and then the decoder to undo that.
 
     From crowded codes, a repulsion spreads them along the first component and stops there.
     """
 
     def train(half: Network, start: Array, inputs: Array, targets: Array) -> Array:
-        loss = SquaredError(np.ones(len(targets)))
+        loss = Gaussian(np.ones(len(targets)))
         objective = LeastSquares(half, Rows.of(inputs.T, targets.T), loss, 1e-7 * half.connections)
         objective.unexplained = 0.0
         solver, limit = (levenberg_marquardt, 25) if half.n_weights < 1500 else (lbfgs, 200)
         return (
-            Driver(objective, Limits(limit), watch, 0.0)
+            Driver(objective, Limits(limit), monitor, 0.0)
             .run(partial(solver, objective), start)
             .weights
         )
@@ -169,16 +169,20 @@ def _with_first_layer(network: Network, weights: Array, matrix: Array) -> Array:
 
 
 def fit_autoencoder(
-    dataset: Dataset, settings: Settings, n_components: int, watch: Watch, previous: Model | None
+    dataset: Dataset,
+    settings: Settings,
+    n_components: int,
+    monitor: Monitor,
+    previous: Model | None,
 ) -> Model:
     n_columns = len(dataset.inputs.names)
     if not isinstance(n_components, Integral) or n_components < 1:
         raise ValueError(f"n_components must be a whole number above 0, not {n_components!r}.")
-    if n_columns > MOST_COLUMNS:
+    if n_columns > MAX_COLUMNS:
         raise ValueError(
-            f"There are {n_columns:,} columns, and an autoencoder takes {MOST_COLUMNS:,}."
+            f"There are {n_columns:,} columns, and an autoencoder takes {MAX_COLUMNS:,}."
         )
-    network, team = _network(n_columns, int(n_components), settings), Team.of(settings, watch)
+    network, team = _network(n_columns, int(n_components), settings), Team.of(settings, monitor)
     if previous and previous.network != network:
         raise ValueError("warm_start cannot change the network; turn it off.")
     code_layer = len(network.sizes) // 2 - 1
@@ -216,7 +220,7 @@ def fit_autoencoder(
             _start_from_pca(network, sample, n_components, rng) for _ in range(settings.n_restarts)
         ]
         if settings.repulsion and not previous:
-            starts = [_spread_out(network, start, sample, watch) for start in starts]
+            starts = [_spread_out(network, start, sample, monitor) for start in starts]
         if previous:
             starts[0] = _with_first_layer(network, previous.members[0], np.linalg.inv(whitening))
         model = train_model(dataset, lesson, plan, chosen, team, [PRECISE], starts)

@@ -5,11 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from goodshape.arrays import Array
-from goodshape.model.columns import Column, Columns
-from goodshape.objectives.losses import CrossEntropy, CurvedLoss, SquaredError
-from goodshape.objectives.rows import Block, Rows
-from goodshape.training.dataset import Dataset
-from goodshape.training.dependence import (
+from goodshape.data.dataset import Dataset
+from goodshape.data.folds import (
     Clusters,
     find_clusters,
     fingerprints,
@@ -17,6 +14,9 @@ from goodshape.training.dependence import (
     merge_copies,
     run_starts,
 )
+from goodshape.data.rows import Block, Rows
+from goodshape.model.columns import Column, Columns
+from goodshape.objectives.losses import Categorical, CurvedLoss, Gaussian
 from goodshape.training.scaling import count_empty, fit_columns
 
 # Larger tables are read where they lie, and never copied.
@@ -39,7 +39,7 @@ class Reader:
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TrainingSet:
     inputs: Columns
     outputs: Columns
     rows: Rows
@@ -53,12 +53,12 @@ class Lesson:
 
     @property
     def classifies(self) -> bool:
-        return isinstance(self.loss, CrossEntropy)
+        return isinstance(self.loss, Categorical)
 
     def folds(self, count: int) -> Array:
         return self.clusters.folds(count) if self.clusters else np.arange(len(self.rows)) % count
 
-    def part(self, positions: Array) -> "Lesson":
+    def part(self, positions: Array) -> "TrainingSet":
         """The same lesson on some of its rows."""
         clusters = self.clusters and _clusters(self.clusters.numbers[positions], self.clusters.kind)
         return replace(self, rows=self.rows.subset(positions), clusters=clusters)
@@ -105,7 +105,7 @@ class Course:
             return inputs, Columns(tuple(Column(name, high=1.0) for name in dataset.targets.names))
         return inputs, fit_columns(dataset.targets, self._weights, target_softness)
 
-    def lesson(self, inputs: Columns, outputs: Columns) -> Lesson:
+    def lesson(self, inputs: Columns, outputs: Columns) -> TrainingSet:
         """Replicates become one row with their mean target, so that they count as one."""
         dataset, starts = self.dataset, self._starts
         x, y, groups = dataset.inputs.values, dataset.targets.values, dataset.groups
@@ -129,11 +129,11 @@ class Course:
         if weights is not None:
             weights = weights / (weights.sum(0) + 1e-300) * np.count_nonzero(weights, axis=0)
         n_outputs = y.shape[1]
-        return Lesson(
+        return TrainingSet(
             inputs,
             outputs,
             Rows(Reader(inputs, outputs, x, y, weights), range(len(y))),
-            SquaredError(np.ones(n_outputs)) if dataset.labels is None else CrossEntropy(n_outputs),
+            Gaussian(np.ones(n_outputs)) if dataset.labels is None else Categorical(n_outputs),
             _clusters(groups, self._kind),
             amount / len(y),
             scatter,

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from threadpoolctl import OpenBLASController, ThreadpoolController
 
-import goodshape.network.blas  # noqa: F401  (loads the library that is controlled here)
+import goodshape.runtime.blas  # noqa: F401  (loads the library that is controlled here)
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

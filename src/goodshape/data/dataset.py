@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from goodshape.arrays import Array
-from goodshape.model.table import MOST_CATEGORIES, Table, is_frame, label, to_table
+from goodshape.data.table import MAX_CATEGORIES, Table, is_frame, label, to_table
 
 _CHUNK_CELLS = 1 << 19
 
@@ -88,10 +88,8 @@ def numeric_targets(y: Any) -> Table:
 
 def class_targets(codes: Array, labels: Array) -> Table:
     """An indicator column for each class. A negative code is a row with no class."""
-    if len(labels) > MOST_CATEGORIES:
-        raise ValueError(
-            f"There are {len(labels):,} classes, and the limit is {MOST_CATEGORIES:,}."
-        )
+    if len(labels) > MAX_CATEGORIES:
+        raise ValueError(f"There are {len(labels):,} classes, and the limit is {MAX_CATEGORIES:,}.")
     values = (codes[:, None] == np.arange(len(labels))).astype(np.float32)
     values[codes < 0] = np.nan
     return Table(values, tuple(map(label, labels)), ((),) * len(labels))

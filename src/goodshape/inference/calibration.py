@@ -4,9 +4,9 @@ import numpy as np
 from scipy.special import stdtrit
 
 from goodshape.arrays import Array
+from goodshape.inference.posterior import Posterior, pooled_errors
 from goodshape.model.error_bars import ErrorBars
-from goodshape.training.lesson import Lesson
-from goodshape.training.posterior import Posterior, pooled_errors
+from goodshape.training.training_set import TrainingSet
 
 _DOUBT_SHARES = np.array([0.25, 0.5, 1, 2, 4, 8, 16, 64, 256])
 _FREEDOMS = np.array([2.5, 3, 4, 6, 10, 30, 100])
@@ -38,7 +38,9 @@ def _fit_output(errors: Array, doubt: Array, noise: float, scatter: float) -> tu
     return floor, slope, freedom, high / stdtrit(freedom, 0.95)
 
 
-def calibrate(lesson: Lesson, posteriors: list[Posterior], shares: Array, used: float) -> ErrorBars:
+def calibrate(
+    lesson: TrainingSet, posteriors: list[Posterior], shares: Array, used: float
+) -> ErrorBars:
     """`used` is the share of the residuals that went into fixing the weights: γ / residuals."""
     errors, doubt = pooled_errors(posteriors, shares)
     errors *= 1 + _OPTIMISM * used

@@ -9,9 +9,9 @@ import numpy as np
 from goodshape.arrays import Array
 
 UNSEEN = -1.0  # the code of a category that training never met
-MOST_CATEGORIES = 1000
+MAX_CATEGORIES = 1000
 # Such as 12%, $5 or 3,5 kg. A few different ones may be sizes, and so true categories.
-_WITH_UNIT, _MOST_SIZES = r"[<>$€£]? ?[-+]?[0-9][0-9.,]* ?[^0-9]{0,6}", 12
+_WITH_UNIT, MAX_SIZES = r"[<>$€£]? ?[-+]?[0-9][0-9.,]* ?[^0-9]{0,6}", 12
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,7 @@ def holds_text(series: Any) -> bool:
     cells = series.dropna().astype(object)
     numeric = pd.to_numeric(cells, errors="coerce").notna()
     with_units = pd.Series(cells.unique()).astype(str).str.fullmatch(_WITH_UNIT)
-    if len(with_units) > _MOST_SIZES and with_units.mean() > 0.9:
+    if len(with_units) > MAX_SIZES and with_units.mean() > 0.9:
         return False
     return not (2 * numeric.sum() >= len(cells) or 2 * cells[numeric].nunique() > cells.nunique())
 
@@ -115,10 +115,10 @@ def _categories(series: Any) -> tuple[str, ...]:
     if not holds_text(series):
         return ()
     names = sorted({label(value) for value in series.dropna().unique()} - {""})
-    if len(names) > MOST_CATEGORIES:
+    if len(names) > MAX_CATEGORIES:
         raise ValueError(
             f"Column {series.name!r} has {len(names):,} different texts, and the limit is "
-            f"{MOST_CATEGORIES:,} categories; leave it out."
+            f"{MAX_CATEGORIES:,} categories; leave it out."
         )
     return tuple(names)
 

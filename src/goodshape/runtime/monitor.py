@@ -6,13 +6,13 @@ from contextlib import contextmanager
 from typing import Any
 
 
-class Watch:
+class Monitor:
     def __init__(self) -> None:
         self.interrupted = False
         self.advance: Callable[[float], None] = lambda share: None  # takes a share of one fit
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Watch, ()  # another process can reach neither the bar nor the flag
+        return Monitor, ()  # another process can reach neither the bar nor the flag
 
     @contextmanager
     def showing(self, description: str, visible: bool, total: float = 1.0) -> Iterator[None]:

@@ -14,7 +14,7 @@ from numba.core import cgutils
 from numba.extending import get_cython_function_address, intrinsic
 
 from goodshape.arrays import Array
-from goodshape.network.compiler import kernel, summing_kernel
+from goodshape.runtime.compiler import kernel, summing_kernel
 
 PLAIN, TRANSPOSED, LOWER = ord("N"), ord("T"), ord("L")
 

@@ -1,4 +1,4 @@
-"""Leaving a local minimum: replant one hidden unit, train on, and keep the better of the two."""
+"""Basin hopping: reinitialise one hidden unit, train on, and keep the better of the two minima."""
 
 import contextlib
 import math
@@ -7,8 +7,8 @@ import numpy as np
 
 from goodshape.arrays import Array
 from goodshape.network.architecture import Network
+from goodshape.solvers.driver import Solver
 from goodshape.solvers.protocol import Report, Step, StopReason
-from goodshape.training.driver import Solver
 
 _WINDOW = 8  # iterations
 _PLATEAU = 5e-4  # a smaller relative fall in one window
@@ -19,7 +19,7 @@ class _Stalled(Exception):
     pass
 
 
-def replant(network: Network, weights: Array, rng: np.random.Generator) -> Array:
+def reinitialise(network: Network, weights: Array, rng: np.random.Generator) -> Array:
     """A copy in which one unit has new incoming weights, and no effect yet."""
     weights = weights.copy()
     layers, fresh = network.layers(weights), network.layers(network.initial_weights(rng))
@@ -29,7 +29,7 @@ def replant(network: Network, weights: Array, rng: np.random.Generator) -> Array
     return weights
 
 
-def escaping(
+def basin_hopping(
     solver: Solver, network: Network, rng: np.random.Generator, start: Array, report: Report
 ) -> StopReason:
     """Run `solver` from one plateau to the next until `report`, which sees the best, stops it."""
@@ -53,4 +53,4 @@ def escaping(
             if not values:
                 return reason
         values.clear()
-        start = replant(network, best.weights, rng)
+        start = reinitialise(network, best.weights, rng)

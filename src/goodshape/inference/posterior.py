@@ -13,19 +13,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from goodshape.arrays import Array
+from goodshape.data.rows import Rows, spread_positions
+from goodshape.inference.evidence import Evidence, squared_errors
 from goodshape.network.trace import output_changes, outputs_of
 from goodshape.objectives.curvature import ResidualSpace, WeightSpace
 from goodshape.objectives.least_squares import LeastSquares, in_residual_space
 from goodshape.objectives.objective import Objective
-from goodshape.objectives.rows import Rows, spread_positions
-from goodshape.training.evidence import Evidence, squared_errors
-from goodshape.training.lesson import Lesson
+from goodshape.training.training_set import TrainingSet
 
 _DRAWS = 32  # for all members together
-_MOST_DRAWN_VALUES = 100_000
-_MOST_MATRIX = 2500
-_MOST_JACOBIAN_VALUES = 2e7
-_MOST_CHECKED = 4000  # residuals
+MAX_DRAWN_VALUES = 100_000
+MAX_MATRIX = 2500
+MAX_JACOBIAN_VALUES = 2e7
+MAX_CHECKED = 4000  # residuals
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def _held_out(
 
 def laplace(
     objective: LeastSquares,
-    lesson: Lesson,
+    lesson: TrainingSet,
     weights: Array,
     evidence: Evidence | None,
     n_members: int,
@@ -67,9 +67,9 @@ def laplace(
     """`outside` is the member's validation rows and their positions, which need no forgetting."""
     network, size = objective.network, len(weights)
     n_rows, n_outputs = len(lesson.rows), network.sizes[-1]
-    is_wide = size > _MOST_MATRIX or in_residual_space(size, n_rows * n_outputs)
+    is_wide = size > MAX_MATRIX or in_residual_space(size, n_rows * n_outputs)
     if is_wide:
-        most_rows = int(max(2, min(1000, _MOST_JACOBIAN_VALUES / size) / n_outputs))
+        most_rows = int(max(2, min(1000, MAX_JACOBIAN_VALUES / size) / n_outputs))
     else:
         most_rows = max(2000, 20 * size) if evidence else max(1000, 3 * size)
     sample = spread_positions(n_rows, most_rows)
@@ -94,11 +94,11 @@ def laplace(
         pieces.append(piece)
     total = np.vstack(pieces) if is_wide else sum(pieces[1:], pieces[0])
 
-    count = max(2, min(_DRAWS, _MOST_DRAWN_VALUES // size) // n_members)
+    count = max(2, min(_DRAWS, MAX_DRAWN_VALUES // size) // n_members)
     width = np.sqrt(temperature / n_rows)
     draws = width * (ResidualSpace if is_wide else WeightSpace)(total, decay).draw(count, rng)[0]
 
-    most_checked = max(500, _MOST_CHECKED // n_outputs) if evidence else 500
+    most_checked = max(500, MAX_CHECKED // n_outputs) if evidence else 500
     if outside or len(parts) == 1:
         positions, rows = outside or (parts[0], part_rows[0])
         few = spread_positions(len(rows), most_checked)

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from goodshape.arrays import Array
-from goodshape.model.table import Table
-from goodshape.training.dataset import Dataset, chunks
+from goodshape.data.dataset import Dataset, chunks
+from goodshape.data.table import Table
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
-_LEAST_SERIES = 40  # rows
-_MOST_SERIES = 20_000
+MIN_SERIES = 40  # rows
+MAX_SERIES = 20_000
 SERIES_BLOCKS = 40
 
 
@@ -54,14 +54,14 @@ def _drifts(column: Array) -> bool:
 
 def is_series(inputs: Table) -> bool:
     """Whether rows follow each other in time, judged by a quarter of the inputs drifting."""
-    values = np.asarray(inputs.values[:_MOST_SERIES], np.float64)
+    values = np.asarray(inputs.values[:MAX_SERIES], np.float64)
     numeric = values[:, [not categories for categories in inputs.categories]]
-    if len(values) < _LEAST_SERIES or not numeric.size:
+    if len(values) < MIN_SERIES or not numeric.size:
         return False
     if not (moves := (numeric[1:] != numeric[:-1]).any(axis=1)).all():
         numeric = numeric[np.concatenate([[True], moves])]
     drifting = sum(_drifts(column) for column in numeric.T.copy())
-    return len(numeric) >= _LEAST_SERIES and 4 * drifting >= numeric.shape[1]
+    return len(numeric) >= MIN_SERIES and 4 * drifting >= numeric.shape[1]
 
 
 @dataclass(frozen=True)

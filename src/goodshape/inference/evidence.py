@@ -7,7 +7,7 @@ the degree γ_i = 1 − α_i (A⁻¹)_ii, and the evidence is stationary where
     α_g = Σ_i γ_i / Σ_i w_i²,        σ_o² = MSE_o / (1 − γ / residuals).
 
 The objective is the negative log posterior times T / n, where T is the geometric mean of the
-noise variances and n the amount of data. So decay = α T / n and emphasis_o = T / σ_o².
+noise variances and n the amount of data. So decay = α T / n and precision_o = T / σ_o².
 """
 
 from dataclasses import dataclass, field
@@ -15,24 +15,24 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from goodshape.arrays import Array
+from goodshape.data.rows import Rows
 from goodshape.network.architecture import Network
 from goodshape.network.trace import outputs_of
 from goodshape.objectives.least_squares import LeastSquares
-from goodshape.objectives.losses import SquaredError
-from goodshape.objectives.rows import Rows
+from goodshape.objectives.losses import Gaussian
 
 _FIRST_PRECISION = 3.0
-_MOST_CHANGE = 3.0  # in one update
-_MOST_PRECISION = 1e5
-_LEAST_FOR_CLASSES = 0.2
+MAX_CHANGE = 3.0  # in one update
+MAX_PRECISION = 1e5
+MIN_FOR_CLASSES = 0.2
 _OUTPUT_BIAS_PRECISION = 1e-2
-_LEAST_NOISE = 1e-20
+MIN_NOISE = 1e-20
 # Each group counts this many imagined weights of its layer's mean precision.
 _POOLING = 1.0
 
 
 @dataclass(frozen=True)
-class Temper:
+class Prior:
     """Where the procedure starts and how far it may go, since it has several fixed points."""
 
     first_noise: float
@@ -42,11 +42,11 @@ class Temper:
     least_noise: tuple[float, ...] = field(default=(0.0,), compare=False)
 
 
-BOLD = Temper(first_noise=0.01, least_precision=4.0)
-CAUTIOUS = Temper(first_noise=1.0, least_precision=1.0, caution=3.0)
-WARY = Temper(first_noise=1.0, least_precision=1.0, caution=15.0)
-PRECISE = Temper(first_noise=0.01, least_precision=0.1)
-LITERAL = Temper(first_noise=0.01, least_precision=0.1, caution=0.02)
+WEAK = Prior(first_noise=0.01, least_precision=4.0)
+MEDIUM = Prior(first_noise=1.0, least_precision=1.0, caution=3.0)
+STRONG = Prior(first_noise=1.0, least_precision=1.0, caution=15.0)
+PRECISE = Prior(first_noise=0.01, least_precision=0.1)
+LITERAL = Prior(first_noise=0.01, least_precision=0.1, caution=0.02)
 
 
 def weight_groups(network: Network) -> tuple[Array, Array]:
@@ -77,12 +77,12 @@ def squared_errors(network: Network, weights: Array, rows: Rows) -> Array:
 
 
 class Evidence:
-    """Keeps an objective's decay and emphasis at the evidence's fixed point as training goes."""
+    """Keeps an objective's decay and precision at the evidence's fixed point as training goes."""
 
     def __init__(
         self,
         objective: LeastSquares,
-        temper: Temper,
+        temper: Prior,
         amount: float,
         least_noise: Array,
         one_noise: bool,
@@ -90,10 +90,10 @@ class Evidence:
         self._one_noise = one_noise
         self._objective, self._temper, self._amount = objective, temper, amount
         self._groups, self._layers = weight_groups(objective.network)
-        self._has_noise = isinstance(objective.loss, SquaredError)
-        self._least_noise = np.maximum(least_noise, temper.least_noise).clip(_LEAST_NOISE)
+        self._has_noise = isinstance(objective.loss, Gaussian)
+        self._least_noise = np.maximum(least_noise, temper.least_noise).clip(MIN_NOISE)
         # Separable classes would drive every precision to zero.
-        for_classes = _LEAST_FOR_CLASSES * temper.caution**1.5
+        for_classes = MIN_FOR_CLASSES * temper.caution**1.5
         # Few inputs, or one layer, need larger weights to draw the same detail.
         sizes = objective.network.sizes
         reach = min(1.0, sizes[0] / 4) ** 2 * (0.25 if len(sizes) < 4 else 1.0)
@@ -111,9 +111,9 @@ class Evidence:
         self.temperature = temperature = float(np.exp(np.log(self.noise).mean()))
         self._objective.decay = self.precision[self._groups] * temperature / self._amount
         if self._has_noise:
-            self._objective.loss = SquaredError(temperature / self.noise)
+            self._objective.loss = Gaussian(temperature / self.noise)
 
-    def update(self, weights: Array, determined: Array, most_change: float = _MOST_CHANGE) -> None:
+    def update(self, weights: Array, determined: Array, most_change: float = MAX_CHANGE) -> None:
         """Move towards the fixed point, given each weight's γ_i."""
 
         def bounded(new: Array, old: Array) -> Array:
@@ -125,7 +125,7 @@ class Evidence:
         variance = np.bincount(self._layers, size) / (np.bincount(self._layers, count) + 1e-9)
         precision = (count + _POOLING) / (size + _POOLING * variance[self._layers] + 1e-30)
         precision = bounded(self._temper.caution * precision, self.precision)
-        self.precision = np.clip(precision, self._least_precision, _MOST_PRECISION)
+        self.precision = np.clip(precision, self._least_precision, MAX_PRECISION)
 
         if self._has_noise:
             objective = self._objective

@@ -1,0 +1,1 @@
+"""Tables, copies, folds and rows: the data before anything is learnt from it."""

@@ -1,0 +1,1 @@
+"""Priors, the evidence, posteriors and calibration."""

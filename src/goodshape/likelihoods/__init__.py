@@ -1,0 +1,1 @@
+"""What a network's outputs say about the targets: one distribution a file."""

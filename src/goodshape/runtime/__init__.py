@@ -1,0 +1,1 @@
+"""Compiling, threads, joblib, progress and interruption."""

@@ -1,0 +1,1 @@
+"""The table of candidates, out-of-fold predictions and stacking."""

@@ -1,0 +1,1 @@
+"""Fixed maps before and after a network: one a file."""
