@@ -19,8 +19,8 @@ from timing import paired, seconds, verdict
 
 from goodshape import Regressor
 from goodshape.data.rows import Rows
+from goodshape.likelihoods.gaussian import Gaussian
 from goodshape.network.architecture import Network
-from goodshape.objectives.losses import Gaussian
 from goodshape.objectives.objective import Objective
 
 RNG = np.random.default_rng(0)

@@ -18,8 +18,8 @@ from goodshape import Autoencoder, Classifier, Regressor, diagnose, repulsion
 from goodshape.data.rows import Rows
 from goodshape.diagnosis.hessian import hessian
 from goodshape.diagnosis.saturation import entropy, grid_counts
+from goodshape.likelihoods.gaussian import Gaussian
 from goodshape.network.architecture import Network
-from goodshape.objectives.losses import Gaussian
 from goodshape.papers import conditioning
 from goodshape.papers.cells import to_cells
 

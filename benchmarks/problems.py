@@ -1,17 +1,25 @@
 """The data that benchmarks share: test functions, and the tables in ../shared/data."""
 
+import json
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from PIL import Image
+from scipy.stats import qmc
 
 from goodshape.papers.arm import simulate_arm
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 
+class LatinSeed(int):
+    """A seed that asks for a Latin hypercube."""
+
+
 def _box(n, seed, low, high):
+    if isinstance(seed, LatinSeed):
+        return qmc.scale(qmc.LatinHypercube(len(low), seed=int(seed)).random(n), low, high)
     return np.random.default_rng(seed).uniform(low, high, (n, len(low)))
 
 
@@ -102,3 +110,72 @@ def radiographs(part):
     return [
         np.asarray(Image.open(path)) for path in sorted((DATA / "radiographs" / part).iterdir())
     ]
+
+
+def suite():
+    """The index of the suite of real tables: each one's task, targets and its peers' errors."""
+    return pd.read_csv(DATA / "suite" / "index.csv", index_col="name")
+
+
+def suite_table(name):
+    """Inputs, targets, and each split's training and test rows."""
+    about = suite().loc[name]
+    frame = pd.read_csv(DATA / "suite" / f"{name}.csv", keep_default_na=False, na_values=[""])
+    X, y = frame.iloc[:, : -about.n_targets], frame.iloc[:, -about.n_targets :]
+    splits = json.loads((DATA / "suite" / "splits.json").read_text())[name]
+    y = y.iloc[:, 0].to_numpy(str) if about.task == "classification" else y.to_numpy(float)
+    return X, y, [(np.array(each["train"]), np.array(each["test"])) for each in splits]
+
+
+def branin(n, seed=0):
+    X = _box(n, seed, [-5, 0], [10, 15])
+    a, b = X.T
+    valley = b - 5.1 * a**2 / (4 * np.pi**2) + 5 * a / np.pi - 6
+    return X, valley**2 + 10 * (1 - 1 / (8 * np.pi)) * np.cos(a) + 10
+
+
+def otl_circuit(n, seed=0):
+    X = _box(n, seed, [50, 25, 0.5, 1.2, 0.25, 50], [150, 70, 3, 2.5, 1.2, 300])
+    b1, b2, feedback, c1, c2, beta = X.T
+    gain = beta * (c2 + 9)
+    base = (12 * b2 / (b1 + b2) + 0.74) * gain + 11.35 * feedback + 0.74 * feedback * gain / c1
+    return X, base / (gain + feedback)
+
+
+def piston(n, seed=0):
+    low = [30, 0.005, 0.002, 1000, 90_000, 290, 340]
+    X = _box(n, seed, low, [60, 0.02, 0.01, 5000, 110_000, 296, 360])
+    mass, area, volume, spring, pressure, ambient, gas = X.T
+    force, heat = pressure * area + 19.62 * mass - spring * volume / area, pressure * volume / gas
+    swept = area / (2 * spring) * (np.sqrt(force**2 + 4 * spring * heat * ambient) - force)
+    return X, 2 * np.pi * np.sqrt(mass / (spring + area**2 * heat * ambient / swept**2))
+
+
+def friedman_5(n, seed=0):
+    X, y = friedman(n, seed)
+    return X[:, :5], y
+
+
+def rosenbrock(n, seed=0):
+    X = _box(n, seed, [-2] * 4, [2] * 4)
+    return X, (100 * (X[:, 1:] - X[:, :-1] ** 2) ** 2 + (1 - X[:, :-1]) ** 2).sum(1)
+
+
+def franke(n, seed=0):
+    X = _box(n, seed, [0, 0], [1, 1])
+    a, b = 9 * X.T
+    return X, (
+        0.75 * np.exp(-((a - 2) ** 2 + (b - 2) ** 2) / 4)
+        + 0.75 * np.exp(-((a + 1) ** 2) / 49 - (b + 1) / 10)
+        + 0.5 * np.exp(-((a - 7) ** 2 + (b - 3) ** 2) / 4)
+        - 0.2 * np.exp(-((a - 4) ** 2) - (b - 7) ** 2)
+    )
+
+
+# The first eight are those of the targets for small exact designs.
+EXACT = (branin, borehole, wing_weight, ishigami, friedman_5, otl_circuit, piston, hartmann)
+MORE_EXACT = (rosenbrock, franke)
+
+
+def latin_design(function, runs_per_input, seed):
+    return function(runs_per_input * function(1)[0].shape[1], LatinSeed(seed))

@@ -32,7 +32,7 @@ def race(X, y, widths, seed):
         return Regressor(widths, "tanh", random_state=seed, **options, **limits).fit(X, y)
 
     # A step too small to change a weight leaves the seed's starting weights in the model.
-    model = fit(solver="sgd", learning_rate_init=1e-300, max_iter=1).model_
+    model = fit(solver="sgd", learning_rate_init=1e-300, max_iter=1).model_.leading
     layers = model.network.layers(model.members[0])
     results = []
     for name, peer in peers.PEERS.items():

@@ -11,6 +11,7 @@ ACTIVATIONS = {
     "logistic": torch.sigmoid,
     "silu": torch.nn.functional.silu,
     "relu": torch.relu,
+    "sine": torch.sin,
 }
 INTEGRALS = {"tanh": lambda z: z.cosh().log(), "logistic": lambda z: z.exp().log1p()}
 

@@ -9,9 +9,9 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from goodshape import Classifier, load
 from goodshape.data.rows import Rows
+from goodshape.likelihoods.categorical import Categorical
 from goodshape.network.architecture import Network
 from goodshape.objectives.least_squares import LeastSquares
-from goodshape.objectives.losses import Categorical
 from goodshape.training.settings import SOLVERS
 
 

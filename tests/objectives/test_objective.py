@@ -6,11 +6,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from goodshape.data import rows
 from goodshape.data.rows import Rows
+from goodshape.likelihoods.gaussian import Gaussian
 from goodshape.network.architecture import Network
 from goodshape.network.gauss_newton import JacobianSum, PairSum
 from goodshape.objectives.curvature import ResidualSpace, WeightSpace
 from goodshape.objectives.least_squares import SINGLE, LeastSquares
-from goodshape.objectives.losses import Gaussian
 from goodshape.runtime.workers import workers
 
 every_network = pytest.mark.parametrize("network", oracle.NETWORKS, ids=oracle.name)
@@ -48,7 +48,7 @@ def test_value_and_gradient_match_autodiff(network):
 @pytest.mark.parametrize("method", [JacobianSum, PairSum])
 def test_gauss_newton_matches_autodiff(network, method):
     objective, weights, residuals = build(network, 75)
-    objective._sum = method(network, network.sizes[-1])
+    objective = objective.retuned(_sum=method(network, network.sizes[-1]))
     jacobian = torch.func.jacfwd(residuals)(torch.tensor(weights)).numpy()
     expected = jacobian.T @ jacobian
     assert_allclose(objective.jacobian(weights, objective.rows), jacobian, atol=1e-12)

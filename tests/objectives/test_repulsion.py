@@ -7,8 +7,8 @@ from scipy.stats import qmc
 
 from goodshape import Autoencoder, Classifier, Regressor, repulsion
 from goodshape.data.rows import Rows
+from goodshape.likelihoods.gaussian import Gaussian
 from goodshape.network.architecture import Network
-from goodshape.objectives.losses import Gaussian
 from goodshape.objectives.objective import Objective
 from goodshape.objectives.repulsion import KINDS, Repulsion, joint_vectors, least_value
 from goodshape.training.settings import SOLVERS
@@ -65,9 +65,9 @@ def test_bad_codes_are_refused(codes):
 def test_the_gradient_through_a_network_matches_autodiff(kind):
     network = Network((3, 5, 3, 2), ("tanh", "logistic", "identity"), 0.5)
     weights, X, y, _ = oracle.random_case(network, 700)
-    objective = Objective(network, Rows.of(X, y), Gaussian(np.ones(2)))
-    objective._block_rows = 256
-    objective.repulsion = Repulsion.on(network, {0: [1, 4], -1: None}, kind)
+    objective = Objective(network, Rows.of(X, y), Gaussian(np.ones(2))).retuned(
+        repulsion=Repulsion.on(network, {0: [1, 4], -1: None}, kind), _block_rows=256
+    )
     w = torch.tensor(weights, requires_grad=True)
     first, second, outputs = oracle.layer_values(network, w, X)
     total = ((outputs - torch.tensor(y)) ** 2).sum() / 1400

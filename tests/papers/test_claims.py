@@ -13,8 +13,8 @@ from sklearn.decomposition import PCA
 
 from goodshape import Regressor, repulsion
 from goodshape.data.rows import Rows
+from goodshape.likelihoods.gaussian import Gaussian
 from goodshape.objectives.least_squares import LeastSquares
-from goodshape.objectives.losses import Gaussian
 from goodshape.papers import arm, cells
 from goodshape.papers.blocks import CASES, measure_blocks
 from goodshape.papers.conditioning import paper_network, run_once
@@ -28,7 +28,7 @@ def test_a_linear_autoencoder_spans_the_principal_subspace():
     model = (
         Regressor((2,), "identity", alpha=0, solver="lbfgs", tol=0, random_state=0).fit(X, X).model_
     )
-    decoder = model.network.layers(model.members[0])[1][:, :2]
+    decoder = model.leading.network.layers(model.leading.members[0])[1][:, :2]
     assert subspace_angles(decoder, PCA(2).fit(X).components_.T).max() < 1e-5
 
 

@@ -55,8 +55,8 @@ def run_all(
     """Call `work(*job, threads)` for each job, on all cores. A failure is said, as "error"."""
     from joblib import Parallel, delayed
 
+    from goodshape.runtime.executor import share_cores
     from goodshape.runtime.monitor import Monitor
-    from goodshape.training.team import share_cores
 
     monitor, is_visible = Monitor(), sys.stderr.isatty() and len(jobs) > 1
     if scheduler:  # workers have their own working folders

@@ -2,9 +2,9 @@
 
 import sys
 from collections.abc import Collection
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Option
@@ -17,19 +17,14 @@ from goodshape.cli.common import (
     Scheduler,
     Sheet,
     on_cluster,
-    print_columns,
     print_json,
     say,
 )
 from goodshape.cli.diagnose import diagnose_table
+from goodshape.cli.summary import MAIN_MEASURES, print_model, print_scores
 from goodshape.files import check_output
 
-if TYPE_CHECKING:
-    from goodshape.model.model import Model
-    from goodshape.training.scoring import Score
-
 _LOG_HELP = "Columns to put on a log-like scale; or auto, all or none."
-_CLEARLY_BETTER = 0.99
 
 
 def _number_or_word(text: str) -> float | str:
@@ -53,27 +48,6 @@ def _logarithms(options: list[str] | None, known: Collection[str]) -> list[str] 
     return words.get(names[0], names) if len(names) == 1 and names[0] not in known else names
 
 
-def _print_summary(model: "Model", scheme: str | None, scores: list["Score"]) -> None:
-    record, network = model.record, model.network
-    for note in record.notes:
-        print(note)
-    shape = ":".join(map(str, network.sizes))
-    print(
-        f"Model: {len(model.members)} × {shape} {network.activations[0]}, {model.members.size:,} "
-        f"weights, trained by {record.solver} for {len(record.history)} iterations."
-    )
-    if record.stop_reason in ("diverged", "max_time"):
-        print(f"Training stopped: {record.stop_reason.message}.")
-    if scheme:
-        print(f"Score: {scheme}.")
-    if scores:
-        lines = [(s.target, s.measure, f"{s.network:.4g}", f"{s.linear:.4g}") for s in scores]
-        print_columns([("target", "error", "network", "linear"), *lines])
-    for each in scores:
-        if each.measure != "error rate" and each.network > _CLEARLY_BETTER * each.linear:
-            print(f"The network does not beat the linear model on {each.target}.")
-
-
 def fit(
     table: Annotated[Path, typer.Argument(help="The table to learn from.")],
     target: Annotated[list[str], Option("--target", "-t", help="A column to predict; repeatable.")],
@@ -81,7 +55,7 @@ def fit(
     test: Annotated[Path | None, Option(help="Score on this table's rows instead.")] = None,
     group: Annotated[str | None, Option(help="Rows that share this column stay together.")] = None,
     report: Page = None,
-    score: Annotated[bool, Option(help="Score on held-out rows, which takes more fits.")] = True,
+    score: Annotated[bool, Option(help="Print scores on held-out rows.")] = True,
     classify: Annotated[
         bool, Option("--classify", help="The target's numbers are classes.")
     ] = False,
@@ -118,7 +92,7 @@ def fit(
     from goodshape.tables.read import read_table
     from goodshape.tables.roles import Roles, with_categories
     from goodshape.training.fit import fit_model
-    from goodshape.training.scoring import Scheme, choose_scheme, cross_score, score_on
+    from goodshape.training.scoring import score_by_refitting, score_on
     from goodshape.training.settings import Settings
 
     text = [*(categorical or ()), *_names(categorical, ())]
@@ -138,7 +112,7 @@ def fit(
         log_inputs=_logarithms(log_inputs, known),
         log_targets=_logarithms(log_targets, known),
         max_iter=max_iter,
-        max_time=max_time / 2 if max_time and cross else max_time,
+        max_time=max_time,
         n_jobs=jobs,
         random_state=seed,
     )
@@ -146,11 +120,8 @@ def fit(
         frame, _names(target, known), group, _names(inputs, known), _names(ignore, known), classify
     )
     dataset, test_set = roles.dataset(frame), None
-    scheme = (
-        choose_scheme(dataset)
-        if cross
-        else Scheme(f"the rows of {test}" if test else "not scored", [])
-    )
+    if max_time and cross and settings.describes_network:  # scoring may take further fits
+        settings = replace(settings, max_time=max_time / 2)
     if test:
         test_set = roles.dataset(
             read_table(test, missing or (), dataset.inputs.text_names, sheet), dataset
@@ -159,22 +130,22 @@ def fit(
     if not as_json:
         print(*description, sep="\n", flush=True)
 
-    monitor, n_fits = Monitor(), 1 + len(scheme.held_out)
+    monitor = Monitor()
     with (
         on_cluster(scheduler),
         monitor.catching_signals(),
-        monitor.showing("Training", sys.stderr.isatty(), n_fits),
+        monitor.showing("Training", sys.stderr.isatty()),
     ):
         say(f"Training on {len(dataset):,} rows.")
         # The model that is kept comes first, so that an interrupt costs only the scores.
         model = replace(fit_model(dataset, settings, monitor), label_name=roles.targets[0])
         save_model(model, output)
-        if monitor.interrupted:
-            scores = []
-        elif test_set:
-            scores = score_on(test_set, model, dataset, settings)
-        else:
-            scores = cross_score(dataset, scheme, settings, monitor)
+        validation: dict[str, Any] = {}
+        if test_set and not monitor.interrupted:
+            validation = {"scheme": f"the rows of {test}", **score_on(test_set, model, dataset)}
+        elif cross and not monitor.interrupted:
+            validation = model.record.validation or score_by_refitting(dataset, settings, monitor)
+    validation = validation or {"scheme": "not scored", "scores": []}
 
     if as_json:
         print_json({
@@ -183,15 +154,16 @@ def fit(
             "rows": len(dataset),
             "inputs": roles.inputs,
             "left_out": roles.left_out,
-            "network": model.network.sizes,
-            "members": len(model.members),
+            "network": model.leading.network.sizes,
+            "members": model.n_members,
             "stop_reason": model.record.stop_reason,
             "notes": [*description, *model.record.notes],
-            "scheme": scheme.description,
-            "scores": [asdict(each) for each in scores],
+            "scheme": validation["scheme"],
+            "scores": [s for s in validation["scores"] if s["measure"] in MAIN_MEASURES],
         })  # fmt: skip
     else:
-        _print_summary(model, None if monitor.interrupted else scheme.description, scores)
+        print_model(model)
+        print_scores(validation)
         print(f"Saved {output}")
     if report and not monitor.interrupted:
         diagnose_table(model, frame).to_html(report)

@@ -25,9 +25,10 @@ from goodshape.codec.nets import (
 from goodshape.codec.pixels import encode_pixels
 from goodshape.codec.smoothing import smooth
 from goodshape.data.rows import Rows
+from goodshape.likelihoods.gaussian import Gaussian
+from goodshape.likelihoods.likelihood import Loss
 from goodshape.network.architecture import Network
 from goodshape.network.kernels import exp
-from goodshape.objectives.losses import Gaussian, Loss
 from goodshape.objectives.objective import Objective
 from goodshape.runtime.compiler import kernel
 from goodshape.runtime.monitor import Monitor
@@ -104,7 +105,7 @@ def learn(
     batch = 1024 if n_examples > 1e7 else 256
     epochs = Epochs(count, len(examples), batch, rate, np.random.default_rng(0))
     driver = Driver(objective, Limits(count), monitor or Monitor(), share)
-    return to_whole(driver.run(partial(adam, objective, epochs=epochs), to_real(whole)).weights)
+    return to_whole(driver.run(partial(adam, epochs=epochs), to_real(whole)).weights)
 
 
 def _untrained(network: Network) -> Array:

@@ -13,7 +13,7 @@ import numpy as np
 
 from goodshape.arrays import Array
 from goodshape.files import StrPath, atomic_write
-from goodshape.model.file import read_arrays
+from goodshape.model.npz import read_arrays
 from goodshape.network.architecture import FAN_IN, OFFSET, SOURCE, TARGET, WIDTH, Network
 from goodshape.network.products import combine
 from goodshape.runtime.compiler import exact_kernel

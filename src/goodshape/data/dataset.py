@@ -12,10 +12,14 @@ from goodshape.data.table import MAX_CATEGORIES, Table, is_frame, label, to_tabl
 _CHUNK_CELLS = 1 << 19
 
 
-def chunks(values: Array) -> Iterator[slice]:
+def chunks(values: Array, width: int = 1) -> Iterator[slice]:
     """Stretches of rows that are small enough to copy, whatever the size of the table."""
-    size = max(1, _CHUNK_CELLS // values.shape[1])
+    size = max(1, _CHUNK_CELLS // max(width, values.shape[1]))
     return (slice(start, start + size) for start in range(0, len(values), size))
+
+
+def count_empty(table: Table) -> int:
+    return sum(int(np.isnan(table.values[part]).sum()) for part in chunks(table.values))
 
 
 @dataclass(frozen=True)

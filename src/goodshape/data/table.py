@@ -33,6 +33,11 @@ class Table:
         numbers = rows if self.row_numbers is None else self.row_numbers[rows]
         return replace(self, values=self.values[rows], row_numbers=numbers)
 
+    def labels_of(self, rows: Array) -> list[int | str]:
+        """What to call these rows."""
+        labels = (rows if self.row_numbers is None else self.row_numbers[rows]).tolist()
+        return [each if isinstance(each, int) else str(each) for each in labels]
+
     def cell(self, row: int, column: int) -> str:
         number = row if self.row_numbers is None else self.row_numbers[row]
         return f"column {self.names[column]!r}, row {number}"
@@ -44,6 +49,14 @@ class Table:
             raise ValueError(f"There is {what} in {self.cell(first_row + row, column)}.")
 
 
+def without_codes(values: Array, codes: Array) -> Array:
+    """A copy in which each of the (any number, columns) `codes`, but never 0, is an empty cell."""
+    cleaned = np.array(values, np.result_type(values, np.float32))
+    for row in np.where(codes == 0, np.nan, codes):
+        cleaned[cleaned == row.astype(cleaned.dtype)] = np.nan
+    return cleaned
+
+
 def is_frame(data: Any) -> bool:
     return hasattr(data, "iloc") and data.ndim == 2
 
@@ -52,6 +65,16 @@ def label(value: Any) -> str:
     """A category's name. 3 and 3.0 are one, since an empty cell turns integers into floats."""
     whole = isinstance(value, float | np.floating) and float(value).is_integer()
     return str(int(value)) if whole else str(value).strip()
+
+
+def listed(names: Sequence[Any], most: int = 12) -> str:
+    """For a message.
+
+    >>> listed(range(5), 3)
+    '0, 1, 2 and 2 more'
+    """
+    shown = ", ".join(map(str, names[:most]))
+    return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown
 
 
 def plain_name(name: str) -> str:

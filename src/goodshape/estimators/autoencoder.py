@@ -69,7 +69,7 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NetworkEsti
 
     @property
     def _n_features_out(self) -> int:
-        return self._model.network.sizes[1 + (self._model.code_layer or 0)]
+        return self._model.leading.network.sizes[1 + (self._model.code_layer or 0)]
 
     def transform(self, X: Any) -> Array:
         """The codes, as (rows, n_components)."""

@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils import Tags, check_random_state
 
 from goodshape.arrays import Array
-from goodshape.data.dataset import Dataset
+from goodshape.data.dataset import Dataset, count_empty
 from goodshape.data.table import Table
 from goodshape.export import export_model
 from goodshape.files import StrPath
@@ -20,7 +20,6 @@ from goodshape.model.model import Model
 from goodshape.runtime.monitor import Monitor
 from goodshape.solvers.protocol import StopReason
 from goodshape.training.fit import fit_model
-from goodshape.training.scaling import count_empty
 from goodshape.training.settings import Settings
 
 _SETTINGS = {each.name for each in fields(Settings)}
@@ -78,7 +77,7 @@ class NetworkEstimator(BaseEstimator):
         with monitor.showing("Training", bool(self.verbose)):
             model = self._train(dataset, settings, monitor)
         if empty := count_empty(dataset.inputs):
-            warnings.warn(f"Imputed {empty:,} empty input cells with their means.", stacklevel=3)
+            warnings.warn(f"Imputed {empty:,} empty input cells.", stacklevel=3)
         if model.record.stop_reason == StopReason.DIVERGED:
             message = f"Training stopped: {StopReason.DIVERGED.message}."
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
@@ -95,9 +94,9 @@ class NetworkEstimator(BaseEstimator):
         self.stop_reason_ = model.record.stop_reason
         self.solver_ = model.record.solver
         self.notes_ = model.record.notes
-        self.hidden_layer_sizes_ = model.network.sizes[1:-1]
-        self.n_members_, self.n_weights_ = len(model.members), model.members.size
-        self.n_effective_parameters_ = model.record.determined
+        self.hidden_layer_sizes_ = model.leading.network.sizes[1:-1]
+        self.n_members_, self.n_weights_ = model.n_members, model.n_weights
+        self.n_effective_parameters_ = model.record.effective_parameters
         self.relevance_ = model.record.relevance
         return self
 

@@ -59,6 +59,8 @@ class Classifier(ClassifierMixin, NetworkEstimator):
             raise ValueError(f"There is an empty label (NaN) in y, row {empty.argmax()}.")
         check_classification_targets(y)
         labels, codes = np.unique(y, return_inverse=True)
+        if self._previous and np.isin(labels, self.classes_).all():  # a few rows lack some classes
+            labels, codes = self.classes_, np.searchsorted(self.classes_, labels)[codes]
         targets = class_targets(codes, labels)
         return self._fit(
             make_dataset(self._inputs(X), targets, sample_weight, groups, labels=labels)

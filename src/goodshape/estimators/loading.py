@@ -13,7 +13,7 @@ def load(path: StrPath) -> NetworkEstimator:
     model = load_model(path)
     estimator: NetworkEstimator = Regressor() if model.labels is None else Classifier()
     if model.code_layer is not None:
-        estimator = Autoencoder(model.network.sizes[1 + model.code_layer])
+        estimator = Autoencoder(model.leading.network.sizes[1 + model.code_layer])
     known = estimator.get_params()
     for name, value in model.record.settings.items():
         if name in known:

@@ -8,6 +8,7 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from goodshape.arrays import Array
 from goodshape.data.dataset import make_dataset, numeric_targets
+from goodshape.data.table import find_columns, is_frame
 from goodshape.estimators.base import NetworkEstimator
 from goodshape.objectives.repulsion import Layers
 
@@ -57,6 +58,9 @@ class Regressor(MultiOutputMixin, RegressorMixin, NetworkEstimator):
         """Learn `y` from `X`. Rows that share a value of `groups` are not independent."""
         self._require(y)
         flat = (y if hasattr(y, "ndim") else np.asarray(y)).ndim == 1
+        previous = self._previous
+        if previous and previous.outputs.named and is_frame(y):
+            y = y.iloc[:, find_columns(previous.outputs.names, y.columns)]
         targets = numeric_targets(y)
         return self._fit(make_dataset(self._inputs(X), targets, sample_weight, groups, flat=flat))
 

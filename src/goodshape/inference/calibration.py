@@ -1,51 +1,41 @@
-"""Fitting the error bars' scale and tails to the members' held-out errors."""
+"""Fitting the error bars' scale and tails to out-of-fold errors."""
 
 import numpy as np
 from scipy.special import stdtrit
 
 from goodshape.arrays import Array
-from goodshape.inference.posterior import Posterior, pooled_errors
-from goodshape.model.error_bars import ErrorBars
-from goodshape.training.training_set import TrainingSet
 
-_DOUBT_SHARES = np.array([0.25, 0.5, 1, 2, 4, 8, 16, 64, 256])
-_FREEDOMS = np.array([2.5, 3, 4, 6, 10, 30, 100])
-_ENOUGH_FOR_QUANTILES = 60
-# Forgetting a fold to first order leaves in place the features that it helped to shape.
-_OPTIMISM = 0.5
+_SLOPES = np.logspace(-2, 3, 21)
+_SLOPE_SPREAD = 1.5  # of the prior for its logarithm: theory says that the slope is 1
+_DEGREES_OF_FREEDOM = np.array([2.5, 3, 4, 6, 10, 30, 100])
+_PRIOR_ROWS = 60  # that a symmetric Student's t is worth, against the errors' own quantiles
 
 
-def _fit_output(errors: Array, doubt: Array, noise: float, scatter: float) -> tuple[float, ...]:
-    """The floor, slope, freedom and width of one output."""
-    known = np.isfinite(errors) & np.isfinite(doubt)
-    if known.sum() < 2:
-        return 1.0, 1.0, _FREEDOMS[0], 1.0
-    squares, doubt = errors[known] ** 2 + 1e-40, doubt[known]
+def fit_variance(errors: Array, epistemic: Array, noise: float) -> tuple[float, float]:
+    """The floor and slope for which floor + slope × epistemic best gives the errors' variance."""
+    squares = errors**2 + 1e-40
+    noise = min(noise, squares.mean()) + 1e-6 * squares.mean()
+    shapes = noise + _SLOPES[:, None] * epistemic
     # The Laplace distribution's likelihood, since a few large errors would rule the Gaussian's.
-    shapes = noise + _DOUBT_SHARES[:, None] * doubt
     misfit = np.log(np.sqrt(squares / shapes).mean(axis=1)) + 0.5 * np.log(shapes).mean(axis=1)
-    # Theory says that the share is 1, and few rows may not overrule it.
-    best = int((len(squares) * misfit + np.log(_DOUBT_SHARES) ** 2 / 2).argmin())
+    best = int((len(squares) * misfit + (np.log(_SLOPES) / _SLOPE_SPREAD) ** 2 / 2).argmin())
     scale = float((squares / shapes[best]).mean())
-    floor, slope = scale * noise + scatter, scale * _DOUBT_SHARES[best]
-
-    n = len(squares)
-    if n < _ENOUGH_FOR_QUANTILES or scatter > scale * noise:
-        return floor, slope, max(2.5, n / 2), 1.0
-    middle, high = np.quantile(np.sqrt(squares / (scale * shapes[best])), [0.5, 0.9 * (1 + 1 / n)])
-    ratios = stdtrit(_FREEDOMS, 0.95) / stdtrit(_FREEDOMS, 0.75)
-    freedom = _FREEDOMS[np.abs(ratios - high / middle).argmin()]
-    return floor, slope, freedom, high / stdtrit(freedom, 0.95)
+    return scale * noise, scale * _SLOPES[best]
 
 
-def calibrate(
-    lesson: TrainingSet, posteriors: list[Posterior], shares: Array, used: float
-) -> ErrorBars:
-    """`used` is the share of the residuals that went into fixing the weights: γ / residuals."""
-    errors, doubt = pooled_errors(posteriors, shares)
-    errors *= 1 + _OPTIMISM * used
-    noise = shares @ [each.noise for each in posteriors]
-    fitted = map(_fit_output, errors, doubt, noise, lesson.scatter)
-    return ErrorBars(
-        np.array([each.draws for each in posteriors]), *np.array(list(fitted)).T.copy()
-    )
+def fit_tails(errors: Array, n_independent: int) -> tuple[float, Array, Array]:
+    """A two-piece Student's t: its median, and each side's degrees of freedom and width.
+
+    It meets the errors' 5% and 95% points, as in conformal prediction, once they are many.
+    """
+    n = n_independent
+    trust, freedom = n / (n + _PRIOR_ROWS), float(np.clip(n - 1, 1.0, 30.0))
+    levels = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
+    usual = np.sqrt(np.mean(errors**2)) * stdtrit(freedom, levels)
+    own = np.quantile(errors, np.clip(0.5 + (levels - 0.5) * (1 + 1 / n), 0, 1), method="weibull")
+    points = usual + trust * (own - usual)
+    inner, outer = np.abs(points[[[1, 3], [0, 4]]] - points[2]) + 1e-300
+    choices = np.append(_DEGREES_OF_FREEDOM[freedom > _DEGREES_OF_FREEDOM], freedom)
+    ratios = stdtrit(choices, 0.95) / stdtrit(choices, 0.75)
+    degrees = choices[np.abs(ratios - (outer / inner)[:, None]).argmin(axis=1)]
+    return float(points[2]), degrees, outer / stdtrit(degrees, 0.95)

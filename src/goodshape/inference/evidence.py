@@ -7,63 +7,28 @@ the degree γ_i = 1 − α_i (A⁻¹)_ii, and the evidence is stationary where
     α_g = Σ_i γ_i / Σ_i w_i²,        σ_o² = MSE_o / (1 − γ / residuals).
 
 The objective is the negative log posterior times T / n, where T is the geometric mean of the
-noise variances and n the amount of data. So decay = α T / n and precision_o = T / σ_o².
+noise variances and n the effective sample size. So decay = α T / n and precision_o = T / σ_o².
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from goodshape.arrays import Array
 from goodshape.data.rows import Rows
+from goodshape.inference.priors import Prior, weight_groups
 from goodshape.network.architecture import Network
 from goodshape.network.trace import outputs_of
 from goodshape.objectives.least_squares import LeastSquares
-from goodshape.objectives.losses import Gaussian
 
-_FIRST_PRECISION = 3.0
+_FIRST_PRECISION, _FIRST_CLASS_PRECISION = 3.0, 0.5
 MAX_CHANGE = 3.0  # in one update
-MAX_PRECISION = 1e5
-MIN_FOR_CLASSES = 0.2
+_MAX_PRECISION = 1e5
 _OUTPUT_BIAS_PRECISION = 1e-2
-MIN_NOISE = 1e-20
+_MIN_NOISE = 1e-20
 # Each group counts this many imagined weights of its layer's mean precision.
 _POOLING = 1.0
-
-
-@dataclass(frozen=True)
-class Prior:
-    """Where the procedure starts and how far it may go, since it has several fixed points."""
-
-    first_noise: float
-    least_precision: float
-    caution: float = 1.0  # multiplies every precision, as if each row counted for less
-    # Each output's least variance, where held-out rows have shown one.
-    least_noise: tuple[float, ...] = field(default=(0.0,), compare=False)
-
-
-WEAK = Prior(first_noise=0.01, least_precision=4.0)
-MEDIUM = Prior(first_noise=1.0, least_precision=1.0, caution=3.0)
-STRONG = Prior(first_noise=1.0, least_precision=1.0, caution=15.0)
-PRECISE = Prior(first_noise=0.01, least_precision=0.1)
-LITERAL = Prior(first_noise=0.01, least_precision=0.1, caution=0.02)
-
-
-def weight_groups(network: Network) -> tuple[Array, Array]:
-    """Each weight's group and each group's layer.
-
-    The weights from each input are a group, which measures its relevance. Each later layer's
-    weights are one, and so are each layer's biases.
-    """
-    groups = np.empty(network.n_weights, np.intp)
-    layers: list[int] = []
-    for layer, matrix in enumerate(network.layers(groups)):
-        before = network.sizes[layer]
-        matrix[:, :before] = len(layers) + (np.arange(before) if layer == 0 else 0)
-        layers += [layer] * (before if layer == 0 else 1)
-        matrix[:, before:] = len(layers)
-        layers.append(layer)
-    return groups, np.array(layers)
 
 
 def squared_errors(network: Network, weights: Array, rows: Rows) -> Array:
@@ -76,63 +41,85 @@ def squared_errors(network: Network, weights: Array, rows: Rows) -> Array:
     return np.asarray(total / np.maximum(count, 1e-300))
 
 
+@dataclass(frozen=True)
+class Hyperparameters:
+    precision: Array  # α, for each group
+    noise: Array  # σ², for each output; 1 where the likelihood has none
+    effective_parameters: float = 0.0  # γ
+
+    @property
+    def temperature(self) -> float:
+        return float(np.exp(np.log(self.noise).mean()))
+
+
+@dataclass(frozen=True)
 class Evidence:
-    """Keeps an objective's decay and precision at the evidence's fixed point as training goes."""
+    objective: LeastSquares  # with any decay and any precisions
+    prior: Prior
+    sample_size: float  # n
+    min_noise: Array | float = 0.0
+    shares_noise: bool = False  # whether all outputs have one noise level
 
-    def __init__(
-        self,
-        objective: LeastSquares,
-        temper: Prior,
-        amount: float,
-        least_noise: Array,
-        one_noise: bool,
-    ) -> None:
-        self._one_noise = one_noise
-        self._objective, self._temper, self._amount = objective, temper, amount
-        self._groups, self._layers = weight_groups(objective.network)
-        self._has_noise = isinstance(objective.loss, Gaussian)
-        self._least_noise = np.maximum(least_noise, temper.least_noise).clip(MIN_NOISE)
-        # Separable classes would drive every precision to zero.
-        for_classes = MIN_FOR_CLASSES * temper.caution**1.5
+    @cached_property
+    def _groups(self) -> tuple[Array, Array]:
+        return weight_groups(self.objective.network)
+
+    @cached_property
+    def _min_precision(self) -> float:
         # Few inputs, or one layer, need larger weights to draw the same detail.
-        sizes = objective.network.sizes
+        sizes, prior = self.objective.network.sizes, self.prior
         reach = min(1.0, sizes[0] / 4) ** 2 * (0.25 if len(sizes) < 4 else 1.0)
-        self._least_precision = reach * (temper.least_precision if self._has_noise else for_classes)
-        first = temper.caution * (_FIRST_PRECISION if self._has_noise else 0.5)
-        self.precision = np.full(len(self._layers), first)
-        self.noise = np.full(
-            objective.network.sizes[-1], temper.first_noise if self._has_noise else 1.0
+        has_noise = self.objective.loss.has_noise
+        return reach * (prior.min_precision if has_noise else prior.class_precision)
+
+    def first(self) -> Hyperparameters:
+        loss, prior = self.objective.loss, self.prior
+        first, noise = (_FIRST_CLASS_PRECISION, 1.0)
+        if loss.has_noise:
+            first, noise = _FIRST_PRECISION, prior.first_noise
+        precision = np.full(len(self._groups[1]), prior.strength * first)
+        precision[-1] = _OUTPUT_BIAS_PRECISION
+        return Hyperparameters(precision, np.full(loss.n_outputs, noise))
+
+    def applied(self, objective: LeastSquares, hyper: Hyperparameters) -> LeastSquares:
+        return objective.retuned(
+            decay=hyper.precision[self._groups[0]] * hyper.temperature / self.sample_size,
+            loss=objective.loss.with_precision(hyper.temperature / hyper.noise),
         )
-        self.determined = 0.0  # γ
-        self._apply()
 
-    def _apply(self) -> None:
-        self.precision[-1] = _OUTPUT_BIAS_PRECISION
-        self.temperature = temperature = float(np.exp(np.log(self.noise).mean()))
-        self._objective.decay = self.precision[self._groups] * temperature / self._amount
-        if self._has_noise:
-            self._objective.loss = Gaussian(temperature / self.noise)
-
-    def update(self, weights: Array, determined: Array, most_change: float = MAX_CHANGE) -> None:
-        """Move towards the fixed point, given each weight's γ_i."""
+    def updated(
+        self, hyper: Hyperparameters, weights: Array, max_change: float = MAX_CHANGE
+    ) -> Hyperparameters:
+        """One step towards the fixed point."""
 
         def bounded(new: Array, old: Array) -> Array:
-            return np.asarray(np.clip(new, old / most_change, old * most_change))
+            return np.asarray(np.clip(new, old / max_change, old * max_change))
 
-        self.determined = float(determined.sum())
-        count = np.bincount(self._groups, determined, len(self._layers))
-        size = np.bincount(self._groups, weights * weights, len(self._layers))
-        variance = np.bincount(self._layers, size) / (np.bincount(self._layers, count) + 1e-9)
-        precision = (count + _POOLING) / (size + _POOLING * variance[self._layers] + 1e-30)
-        precision = bounded(self._temper.caution * precision, self.precision)
-        self.precision = np.clip(precision, self._least_precision, MAX_PRECISION)
+        objective, (groups, layers) = self.applied(self.objective, hyper), self._groups
+        gammas = objective.posterior_precision(weights).effective_parameters()
+        count = np.bincount(groups, gammas, len(layers))
+        size = np.bincount(groups, weights * weights, len(layers))
+        variance = np.bincount(layers, size) / (np.bincount(layers, count) + 1e-9)
+        precision = (count + _POOLING) / (size + _POOLING * variance[layers] + 1e-30)
+        precision = bounded(self.prior.strength * precision, hyper.precision)
+        precision = np.clip(precision, self._min_precision, _MAX_PRECISION)
+        precision[-1], noise = _OUTPUT_BIAS_PRECISION, hyper.noise
 
-        if self._has_noise:
-            objective = self._objective
+        if objective.loss.has_noise:
             errors = squared_errors(objective.network, weights, objective.curvature_rows)
-            errors = np.full(len(errors), errors.mean()) if self._one_noise else errors
-            spare = max(0.0, len(objective.rows) - self.determined / len(errors))
+            errors = np.full(len(errors), errors.mean()) if self.shares_noise else errors
+            spare = max(0.0, len(objective.rows) - gammas.sum() / len(errors))
             # One imagined exact row lets a handful of rows, such as XOR's, be fitted.
-            noise = errors * len(objective.rows) / (spare + 1.0)
-            self.noise = np.maximum(bounded(noise, self.noise), self._least_noise)
-        self._apply()
+            noise = bounded(errors * len(objective.rows) / (spare + 1.0), noise)
+            noise = np.maximum(noise, np.maximum(self.min_noise, _MIN_NOISE))
+        return Hyperparameters(precision, noise, float(gammas.sum()))
+
+    def log_evidence(self, hyper: Hyperparameters, weights: Array) -> float:
+        """Laplace's approximation, without its terms in 2π:
+
+        −(n / T) objective − ½ log(|A| / |diag α|) − (n / 2) Σ_o log σ_o².
+        """
+        objective, n = self.applied(self.objective, hyper), self.sample_size
+        value = objective.mean_loss(weights) + objective.penalty(weights)
+        occam = objective.posterior_precision(weights).log_occam_ratio()
+        return float(-n / hyper.temperature * value - (occam + n * np.log(hyper.noise).sum()) / 2)

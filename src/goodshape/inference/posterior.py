@@ -14,12 +14,11 @@ import numpy as np
 
 from goodshape.arrays import Array
 from goodshape.data.rows import Rows, spread_positions
-from goodshape.inference.evidence import Evidence, squared_errors
+from goodshape.inference.evidence import Hyperparameters, squared_errors
 from goodshape.network.trace import output_changes, outputs_of
 from goodshape.objectives.curvature import ResidualSpace, WeightSpace
 from goodshape.objectives.least_squares import LeastSquares, in_residual_space
 from goodshape.objectives.objective import Objective
-from goodshape.training.training_set import TrainingSet
 
 _DRAWS = 32  # for all members together
 MAX_DRAWN_VALUES = 100_000
@@ -33,7 +32,7 @@ class HeldOut:
     """Errors on rows that the member has not seen, with its own variance at each."""
 
     positions: Array
-    errors: Array  # (outputs, rows); NaN where the target is missing
+    errors: Array  # (outputs, rows); 0 where the target is missing
     variances: Array
 
 
@@ -44,43 +43,53 @@ class Posterior:
     held_out: list[HeldOut]
 
 
+def posterior_draws(
+    objective: LeastSquares,
+    weights: Array,
+    temperature: float,
+    count: int,
+    rng: np.random.Generator,
+) -> Array:
+    """(count, weights), as offsets from the weights."""
+    draws = objective.posterior_precision(weights).draw(count, rng)[0]
+    return np.asarray(np.sqrt(temperature / len(objective.rows)) * draws)
+
+
 def _held_out(
     objective: Objective, weights: Array, step: Array, draws: Array, positions: Array, rows: Rows
 ) -> HeldOut:
     block = rows.whole()
     changes = output_changes(objective.network, weights, np.vstack([step, draws]), block.inputs)
     errors = outputs_of(objective.network, weights, block.inputs) + changes[0] - block.targets
-    return HeldOut(
-        positions, np.where(block.weights > 0, errors, np.nan), (changes[1:] ** 2).mean(0)
-    )
+    return HeldOut(positions, errors * (block.weights > 0), (changes[1:] ** 2).mean(0))
 
 
 def laplace(
     objective: LeastSquares,
-    lesson: TrainingSet,
+    folds: Array,
     weights: Array,
-    evidence: Evidence | None,
+    hyper: Hyperparameters | None,
     n_members: int,
     rng: np.random.Generator,
     outside: tuple[Array, Rows] | None,
 ) -> Posterior:
     """`outside` is the member's validation rows and their positions, which need no forgetting."""
     network, size = objective.network, len(weights)
-    n_rows, n_outputs = len(lesson.rows), network.sizes[-1]
+    n_rows, n_outputs = len(objective.rows), network.sizes[-1]
     is_wide = size > MAX_MATRIX or in_residual_space(size, n_rows * n_outputs)
     if is_wide:
         most_rows = int(max(2, min(1000, MAX_JACOBIAN_VALUES / size) / n_outputs))
     else:
-        most_rows = max(2000, 20 * size) if evidence else max(1000, 3 * size)
+        most_rows = max(2000, 20 * size) if hyper else max(1000, 3 * size)
     sample = spread_positions(n_rows, most_rows)
-    folds = lesson.folds(8 if evidence else 4)[sample]
+    folds = folds[sample]
     parts = [sample[folds == fold] for fold in np.unique(folds)]
-    part_rows = [lesson.rows.subset(part) for part in parts]
+    part_rows = [objective.rows.subset(part) for part in parts]
 
     errors = squared_errors(network, weights, objective.curvature_rows) + 1e-30
     decay, noise, temperature = objective.decay, errors, float(errors.mean())
-    if evidence:
-        noise, temperature = evidence.noise, evidence.temperature
+    if hyper:
+        noise, temperature = hyper.noise, hyper.temperature
     else:  # take the prior under which these weights are typical
         decay = np.maximum(decay, temperature / n_rows / (np.mean(weights**2) + 1e-12))
 
@@ -98,7 +107,7 @@ def laplace(
     width = np.sqrt(temperature / n_rows)
     draws = width * (ResidualSpace if is_wide else WeightSpace)(total, decay).draw(count, rng)[0]
 
-    most_checked = max(500, MAX_CHECKED // n_outputs) if evidence else 500
+    most_checked = max(500, MAX_CHECKED // n_outputs) if hyper else 500
     if outside or len(parts) == 1:
         positions, rows = outside or (parts[0], part_rows[0])
         few = spread_positions(len(rows), most_checked)
@@ -122,8 +131,8 @@ def laplace(
     return Posterior(draws, noise, held_out)
 
 
-def pooled_errors(posteriors: list[Posterior], shares: Array) -> tuple[Array, Array]:
-    """The ensemble's error and doubt at each held-out row, as (outputs, rows)."""
+def pooled_errors(posteriors: list[Posterior], shares: Array) -> tuple[Array, Array, Array]:
+    """The rows that any member held out, and the average's (outputs, rows) errors and variances."""
     pieces = [
         (share, held)
         for share, each in zip(shares, posteriors, strict=True)
@@ -137,4 +146,4 @@ def pooled_errors(posteriors: list[Posterior], shares: Array) -> tuple[Array, Ar
         first[:, at] += share * held.errors
         second[:, at] += share * (held.errors**2 + held.variances)
     errors = first / total
-    return errors, np.maximum(second / total - errors**2, 0.0)
+    return positions, errors, np.maximum(second / total - errors**2, 0.0)

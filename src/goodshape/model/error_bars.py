@@ -1,9 +1,10 @@
-"""Error bars, in the network's units: noise, plus what the curvature and the members leave open.
+"""Error bars, on the scale of the targets' `Columns.encoding`.
 
-    variance(x) = (floor + slope × doubt(x)) × (1 + overshoot(x)²)
+    deviation(x) = √(floor + slope × epistemic(x)) × exp(g(x)) × √(1 + overshoot(x)²)
 
-`doubt` is the members' mean Laplace variance plus their variance about their mean, and
-`overshoot` is how many deviations x lies outside the training range.
+The epistemic variance is the bags' mean posterior variance plus their variance about the
+prediction. g follows noise that varies with the inputs, and the overshoot is how many deviations
+x lies outside the training range. An error over its deviation follows a two-piece Student's t.
 """
 
 from dataclasses import dataclass
@@ -11,33 +12,48 @@ from dataclasses import dataclass
 import numpy as np
 
 from goodshape.arrays import Array
-from goodshape.network.architecture import Network
-from goodshape.network.trace import output_changes, outputs_of
+from goodshape.likelihoods.gaussian import Gaussian
+from goodshape.model.bag import Bag
+from goodshape.transforms.transform import require
+
+
+def epistemic_variance(
+    weights: Array, predictions: Array, deviations: Array, mean: Array, unit: Array
+) -> Array:
+    """From the bags' (bags, outputs) `weights` and (bags, outputs, rows) results, in `unit`s."""
+    unit = np.where(unit > 0, unit, np.inf)
+    parts = (predictions / unit - mean / unit) ** 2 + (deviations / unit) ** 2
+    return np.asarray(np.einsum("bo,bor->or", weights, parts))
 
 
 @dataclass(frozen=True)
 class ErrorBars:
-    draws: Array  # (members, draws, weights), from each member's posterior, less its mean
-    floor: Array  # for each output, like the rest
+    floor: Array  # for each output
     slope: Array
-    freedom: Array  # errors over their deviation follow width × Student's t with these degrees
-    width: Array
+    shift: Array  # the median of the errors over their deviation
+    degrees_of_freedom: Array  # (2, outputs): below the median, and above it
+    width: Array  # likewise
+    noise: Bag | None = None  # g, of the input columns followed by the encoded predictions
 
-    def deviation(
-        self, network: Network, members: Array, shares: Array, features: Array, overshoot: Array
-    ) -> Array:
-        """(outputs, rows)."""
-        outputs = np.array([outputs_of(network, weights, features) for weights in members])
-        doubt = (outputs - np.tensordot(shares, outputs, 1)) ** 2
-        for mine, weights, draws in zip(doubt, members, self.draws, strict=True):
-            mine += (output_changes(network, weights, draws, features) ** 2).mean(axis=0)
-        variance = self.floor[:, None] + self.slope[:, None] * np.tensordot(shares, doubt, 1)
-        return np.asarray(np.sqrt(variance) * np.hypot(1.0, overshoot))
+    def __post_init__(self) -> None:
+        (count,) = self.floor.shape
+        require(self.slope.shape == self.shift.shape == (count,))
+        require(self.degrees_of_freedom.shape == self.width.shape == (2, count))
+        require(min(self.floor.min(), self.slope.min(), self.width.min()) >= 0)
+        require(self.degrees_of_freedom.min() > 0)
+        require(self.noise is None or self.noise.n_outputs == count)
 
-    def multiplier(self, level: float) -> Array:
-        """How many deviations each way hold this share of the errors."""
+    def deviation(self, x: Array, centre: Array, epistemic: Array, overshoot: Array) -> Array:
+        deviation = np.sqrt(self.floor[:, None] + self.slope[:, None] * epistemic)
+        if self.noise:
+            deviation *= np.exp(self.noise.predict(Gaussian(self.floor), np.vstack([x, centre])))
+        return np.asarray(deviation * np.hypot(1.0, overshoot))
+
+    def quantiles(self, level: float) -> Array:
+        """The (2, outputs) multiples of the deviation between which this share of errors lies."""
         from scipy.special import stdtrit
 
         if not 0 < level < 1:
             raise ValueError(f"The interval's level must lie between 0 and 1, not {level}.")
-        return np.asarray(self.width * stdtrit(self.freedom, 0.5 + level / 2))
+        reach = self.width * stdtrit(self.degrees_of_freedom, 0.5 + level / 2)
+        return np.asarray(self.shift + [[-1], [1]] * reach)

@@ -1,182 +1,226 @@
-"""A fitted model: column transforms around an average of networks."""
+"""A fitted model: a weighted sum of bags of networks, in users' units."""
 
-import math
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from goodshape.arrays import Array
-from goodshape.data.table import UNSEEN, Table, to_table_like
+from goodshape.data.table import UNSEEN, Table, to_table_like, without_codes
+from goodshape.likelihoods.categorical import Categorical
+from goodshape.likelihoods.gaussian import Gaussian
+from goodshape.likelihoods.likelihood import Likelihood
+from goodshape.model.bag import Bag
 from goodshape.model.columns import Columns
-from goodshape.model.error_bars import ErrorBars
-from goodshape.network.architecture import Network
-from goodshape.network.kernels import mix
-from goodshape.network.trace import Trace, outputs_of
-from goodshape.objectives.losses import softmax
+from goodshape.model.error_bars import ErrorBars, epistemic_variance
+from goodshape.model.record import Record
 from goodshape.runtime.workers import count_threads, workers
-from goodshape.solvers.protocol import StopReason
+from goodshape.transforms.transform import require
 
 _BLOCK_VALUES = 40_000
+_JACOBIAN_VALUES = 1_000_000  # in a block's storage
 _THREADED_WORK = 2e7  # multiply-adds from which a prediction is worth starting threads for
 
 
-def linked(outputs: Array, classifies: bool) -> Array:
-    """What is averaged over members: probabilities for classes, else the outputs themselves."""
-    return softmax(outputs) if classifies else outputs
-
-
-@dataclass(frozen=True)
-class Record:
-    """How the model was trained. The history and the stop reason are its best member's."""
-
-    solver: str
-    stop_reason: StopReason
-    history: Array
-    notes: tuple[str, ...] = ()  # what training decided by itself, in sentences
-    settings: dict[str, Any] = field(default_factory=dict)
-    determined: float = math.nan  # a member's effective number of parameters
-    relevance: Array | None = None  # of each input, as shares
-    noise: Array | None = None  # each target's deviation, in its own units
+def likelihood_of(labels: Array | None, n_outputs: int) -> Likelihood:
+    return Gaussian(np.ones(n_outputs)) if labels is None else Categorical(n_outputs)
 
 
 @dataclass(frozen=True)
 class Model:
+    """Methods that take `x` want (columns, rows), and give (outputs, rows)."""
+
     inputs: Columns
     outputs: Columns
-    network: Network
-    members: Array  # (members, weights)
-    shares: Array  # each member's share of the average
+    bags: tuple[Bag, ...]
+    ensemble_weights: Array  # (bags, outputs); each column sums to 1
     record: Record
     flat: bool = False  # whether the one target came as a vector
     labels: Array | None = None  # of the classes, if the outputs are their probabilities
     error_bars: ErrorBars | None = None
     label_name: str = "class"  # the column that the classes came from
     code_layer: int | None = None  # an autoencoder's bottleneck, among the hidden layers
+    nonnegative: tuple[int, ...] = ()  # outputs that are held at 0 or above inside the data's range
+
+    def __post_init__(self) -> None:
+        n_inputs, n_outputs = len(self.inputs.names), len(self.outputs.names)
+        require(self.bags and self.ensemble_weights.shape == (len(self.bags), n_outputs))
+        require(
+            all(b.encoding.n_inputs == n_inputs and b.n_outputs == n_outputs for b in self.bags)
+        )
+        require(self.outputs.encoding.n_outputs == n_outputs and not self.outputs.is_text.any())
+        require(all(0 <= output < n_outputs for output in self.nonnegative))
+        if self.labels is not None:
+            require(self.labels.shape == (n_outputs,) and not any(b.outputs for b in self.bags))
+        if self.code_layer is not None:
+            require(0 <= self.code_layer < len(self.bags[0].network.sizes) - 2)
+        if bars := self.error_bars:
+            require(len(bars.floor) == n_outputs and self.labels is None)
+            require(not bars.noise or bars.noise.encoding.n_inputs == n_inputs + n_outputs)
+
+    @cached_property
+    def likelihood(self) -> Likelihood:
+        return likelihood_of(self.labels, len(self.outputs.names))
+
+    @property
+    def leading(self) -> Bag:
+        """The bag with the most weight."""
+        return self.bags[self.ensemble_weights.sum(axis=1).argmax()]
+
+    @property
+    def n_members(self) -> int:
+        return sum(len(bag.members) for bag in self.bags)
+
+    @cached_property
+    def n_weights(self) -> int:
+        return sum(bag.n_weights for bag in self.bags)
 
     @cached_property
     def _block_rows(self) -> int:
-        return max(64, _BLOCK_VALUES // (self.network.sizes[0] + self.network.sizes[-1]))
+        widest = max(max(each.n_outputs for each in bag.inputs) for bag in self.bags)
+        return max(96, _BLOCK_VALUES // (widest + len(self.outputs.names)))
 
     @cached_property
-    def _takes_numbers(self) -> bool:
-        return not any(self.inputs.layout.categories)
+    def _takes_plain_numbers(self) -> bool:
+        return not (self.inputs.is_text.any() or self.inputs.codes.size)
 
     def table(self, X: Any, owner: str = "the model") -> Table:
-        return to_table_like(X, self.inputs.layout, owner)
+        table = to_table_like(X, self.inputs.layout, owner)
+        if not self.inputs.codes.size:
+            return table
+        return replace(table, values=without_codes(table.values, self.inputs.codes))
 
     def by_block(
-        self, table: Table, function: Callable[[Array], Array], n_jobs: int | None = None
+        self,
+        table: Table,
+        function: Callable[[Array], Array],
+        n_jobs: int | None = None,
+        size: int | None = None,
     ) -> Array:
-        """Join `function` of each block's features, which returns an array with rows first."""
+        """Join `function` of each block's `x`, which returns an array with rows first."""
+        size = size or self._block_rows
 
         def run(start: int) -> Array:
-            values = table.values[start : start + self._block_rows]
+            values = np.array(table.values[start : start + size], np.float64, order="C")
             try:
-                return function(self.inputs.encode(values))
+                return function(values.T)
             except OverflowError:
                 table.refuse(np.isinf(values), "infinity", start)
                 raise
 
-        starts = range(0, max(1, len(table)), self._block_rows)
-        if len(table) * self.members.size < _THREADED_WORK:
+        starts = range(0, max(1, len(table)), size)
+        if len(table) * self.n_weights < _THREADED_WORK:
             return np.concatenate([run(start) for start in starts])
         with workers(count_threads(n_jobs)) as threads:
             return np.concatenate(threads.map(run, starts))
 
-    def average(self, features: Array) -> Array:
-        """The members' mean outputs, as (outputs, rows) in the network's units."""
-        network = self.network
-        if self.labels is None:
-            return mix(network.plan, float(network.gain), self.members, self.shares, features)
-        each = [softmax(outputs_of(network, weights, features)) for weights in self.members]
-        return np.asarray(np.tensordot(self.shares, each, 1))
+    def _stacked(self, predictions: Iterable[Array]) -> Array:
+        if len(self.bags) == 1:
+            return next(iter(predictions))
+        pairs = zip(self.ensemble_weights, predictions, strict=True)
+        return np.asarray(sum(weights[:, None] * each for weights, each in pairs))
 
-    def _predict_block(self, features: Array) -> Array:
-        return self.outputs.decode(self.average(features))
+    def _unheld_mean(self, x: Array) -> Array:
+        return self._stacked([bag.predict(self.likelihood, x) for bag in self.bags])
+
+    def _held(self, x: Array, values: Array) -> Array:
+        """`values`, with the nonnegative outputs raised to 0 in rows inside the training range."""
+        if not self.nonnegative or not values.min(initial=0.0) < 0:
+            return values
+        is_held = np.isin(np.arange(len(values)), self.nonnegative)[:, None]
+        is_inside = ~self.inputs.is_outside(x.T).any(axis=1)
+        return np.where(is_held & is_inside, np.maximum(values, 0.0), values)
+
+    def mean(self, x: Array) -> Array:
+        return self._held(x, self._unheld_mean(x))
 
     def predict(self, X: Any, n_jobs: int | None = None, owner: str = "the model") -> Array:
         """(rows, outputs) in the user's units."""
         # A few rows in a plain array skip the table, which would take longer than the network.
         if (
             type(X) is np.ndarray
-            and X.shape[1:] == (len(self.inputs.columns),)
+            and X.shape[1:] == (len(self.inputs.names),)
             and len(X) <= self._block_rows
             and X.dtype.kind == "f"
-            and self._takes_numbers
+            and self._takes_plain_numbers
         ):
             try:
-                return self._predict_block(self.inputs.encode(X))
+                return self.mean(X.T).T
             except OverflowError:
                 pass  # the table below names the cell
-        return self.by_block(self.table(X, owner), self._predict_block, n_jobs)
+        return self.by_block(self.table(X, owner), lambda x: self.mean(x).T, n_jobs)
 
-    def _deviation(self, features: Array) -> Array:
+    @property
+    def _error_bars(self) -> ErrorBars:
         if self.error_bars is None:
             raise ValueError("Only a model that predicts numbers has error bars.")
-        overshoot = self.inputs.overshoot(features)
-        return self.error_bars.deviation(
-            self.network, self.members, self.shares, features, overshoot
+        return self.error_bars
+
+    def _spread(self, x: Array) -> tuple[Array, Array, Array]:
+        """The prediction and its deviation on the error bars' scale, and that scale's unit."""
+        bars = self._error_bars
+        predictions = np.array([bag.predict(self.likelihood, x) for bag in self.bags])
+        deviations = np.array([bag.deviation(x) for bag in self.bags])
+        mean = self._held(x, self._stacked(predictions))
+        centre, unit = (
+            self.outputs.encoding.forward(mean),
+            self.outputs.decoding.derivative_at(mean),
         )
+        epistemic = epistemic_variance(self.ensemble_weights, predictions, deviations, mean, unit)
+        return centre, bars.deviation(x, centre, epistemic, self.inputs.overshoot(x)), unit
 
     def deviation(self, table: Table, n_jobs: int | None = None) -> Array:
         """The standard deviation of a new observation, as (rows, outputs)."""
-
-        def run(features: Array) -> Array:
-            stretch = self.outputs.stretch(self._predict_block(features))
-            return np.asarray(self._deviation(features).T * stretch)
-
-        return self.by_block(table, run, n_jobs)
+        return self.by_block(table, lambda x: np.multiply(*self._spread(x)[1:]).T, n_jobs)
 
     def interval(
         self, table: Table, level: float, n_jobs: int | None = None
     ) -> tuple[Array, Array]:
-        """Bounds that hold a new observation with probability `level`. Log-like ones are skewed."""
+        """Bounds that hold a new observation with probability `level`. They may be skewed."""
+        quantiles, decoding = self._error_bars.quantiles(level), self.outputs.decoding
 
-        def run(features: Array) -> Array:
-            half, mean = self._deviation(features), self.average(features)
-            half *= self.error_bars.multiplier(level)[:, None] if self.error_bars else 0
-            return np.stack([self.outputs.decode(mean + sign * half) for sign in (-1, 1)], axis=1)
+        def run(x: Array) -> Array:
+            centre, deviation, _ = self._spread(x)
+            ends = (decoding.forward(centre + each[:, None] * deviation) for each in quantiles)
+            return np.stack([self._held(x, end).T for end in ends], axis=1)
 
         bounds = self.by_block(table, run, n_jobs)
         return bounds[:, 0], bounds[:, 1]
 
-    def feature_jacobian(self, features: Array) -> Array:
-        """The derivatives of `average`, as (rows, outputs, features)."""
-        trace, n_outputs = Trace(self.network, features.shape[1]), self.network.sizes[-1]
-        total = np.zeros((n_outputs, *features.shape))
-        for weights, share in zip(self.members, self.shares, strict=True):
-            outputs = trace.forward(weights, features)
-            slopes = np.array([trace.input_jacobian(output) for output in range(n_outputs)])
-            if self.labels is not None:
-                p = softmax(outputs)[:, None]
-                slopes = p * (slopes - (p * slopes).sum(axis=0))
-            total += share * slopes
-        return total.transpose(2, 0, 1)
+    def pullback_rows(self, count: int) -> int:
+        """Rows in a block, if `count` derivatives of each are to fit in memory."""
+        widest = max(each.n_outputs for bag in self.bags for each in (*bag.inputs, *bag.outputs))
+        n_units = max(bag.network.n_units for bag in self.bags)
+        return max(1, min(self._block_rows, _JACOBIAN_VALUES // (count * widest + 3 * n_units)))
 
     def jacobian(self, table: Table, n_jobs: int | None = None) -> Array:
         """(rows, outputs, inputs) in the user's units: 0 for a category or an empty cell."""
-        firsts = np.searchsorted(self.inputs.sources, range(len(table.names)))
+        n_outputs = len(self.outputs.names)
 
-        def run(features: Array) -> Array:
-            stretch = self.outputs.stretch(self._predict_block(features))
-            return np.asarray(self.feature_jacobian(features)[:, :, firsts] * stretch[:, :, None])
+        def run(x: Array) -> Array:
+            free = np.ones((n_outputs, x.shape[1]))
+            if self.nonnegative:
+                mean = self._unheld_mean(x)
+                free[self._held(x, mean) != mean] = 0.0
+            total = np.zeros((n_outputs, *x.shape))
+            for bag, weights in zip(self.bags, self.ensemble_weights, strict=True):
+                cotangent = np.diag(weights)[:, :, None] * free
+                total += bag.encoding.pullback(
+                    x, bag.encoded_pullback(self.likelihood, x, cotangent)
+                )
+            return total.transpose(2, 0, 1)
 
-        slopes, stretch = self.by_block(table, run, n_jobs), self.inputs.stretch(table.values)
-        stretch[np.isnan(table.values) | [bool(each) for each in table.categories]] = 0.0
-        return np.asarray(slopes / np.where(stretch > 0, stretch, np.inf)[:, None])
+        return self.by_block(table, run, n_jobs, self.pullback_rows(n_outputs))
 
     def flags(self, table: Table) -> Array:
         """For each row, which of its cells were imputed, unseen or outside the data, or ""."""
-        values, (low, high) = table.values, self.inputs.ranges
-        is_text = np.array([bool(each) for each in table.categories])
-        margin = 1e-9 * np.maximum(np.abs(low), np.abs(high))
+        values = table.values
         kinds = {
             "imputed": np.isnan(values),
-            "unseen category": is_text & (values == UNSEEN),
-            "outside the data": ~is_text & ((values < low - margin) | (values > high + margin)),
+            "unseen category": self.inputs.is_text & (values == UNSEEN),
+            "outside the data": self.inputs.is_outside(values),
         }
         flags, names = np.full(len(values), "", object), np.array(table.names, object)
         for kind, cells in kinds.items():

@@ -8,7 +8,7 @@ import numpy as np
 
 from goodshape.arrays import Array
 
-ACTIVATIONS = ("identity", "tanh", "logistic", "silu", "relu")
+ACTIVATIONS = ("identity", "tanh", "logistic", "silu", "relu", "sine")
 SIGMOIDS = ("tanh", "logistic")
 
 # The columns of `Network.plan`.

@@ -25,7 +25,7 @@ from goodshape.network.architecture import (
 from goodshape.network.products import add_dots, combine
 from goodshape.runtime.compiler import kernel
 
-IDENTITY, TANH, LOGISTIC, SILU, RELU = range(len(ACTIVATIONS))
+IDENTITY, TANH, LOGISTIC, SILU, RELU, SINE = range(len(ACTIVATIONS))
 
 _STRIP_VALUES = 16_000
 # As literals, these would each compile another copy of the kernel that takes them.
@@ -35,6 +35,9 @@ _NO: Any = np.False_
 # Numba leaves libm's functions scalar. Polynomials vectorise, and run about ten times faster.
 _EXPM1_SERIES = tuple(1 / math.factorial(k) for k in range(13, 1, -1))
 _ATANH_SERIES = tuple(1 / k for k in range(33, 0, -2))
+_SINE_SERIES = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(10, -1, -1))
+_COSINE_SERIES = tuple((-1) ** k / math.factorial(2 * k) for k in range(10, -1, -1))
+_PI_HIGH, _PI_LOW = 3.141592651605606, 1.984187159361081e-09
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
 _ROUNDER = 1.5 * 2.0**52 + 1023  # a sum with this holds round(x) + 1023 in its lowest bits
 
@@ -90,6 +93,21 @@ def _log1p(u: float) -> float:
 
 
 @kernel
+def _sine_and_cosine(z: float) -> tuple[float, float]:
+    """From z = kπ + r. The bounds on r matter only where z is too large to have a phase."""
+    k = np.rint(z * (1 / math.pi))
+    r = z - k * _PI_HIGH - k * _PI_LOW
+    r = 1.6 if r > 1.6 else r
+    r = -1.6 if r < -1.6 else r
+    sign, sine, cosine = 1.0 - 2.0 * (k - 2.0 * np.floor(0.5 * k)), 0.0, 0.0
+    for coefficient in _SINE_SERIES:
+        sine = sine * (r * r) + coefficient
+    for coefficient in _COSINE_SERIES:
+        cosine = cosine * (r * r) + coefficient
+    return sign * r * sine, sign * cosine
+
+
+@kernel
 def _activate(kind: int, z: Array, a: Array) -> None:
     """Set a = s(z), and replace z by s′(z)."""
     if kind == TANH:
@@ -108,6 +126,9 @@ def _activate(kind: int, z: Array, a: Array) -> None:
     elif kind == RELU:
         for i in range(len(z)):
             a[i], z[i] = (0.0 if z[i] < 0.0 else z[i]), (1.0 if z[i] > 0.0 else 0.0)
+    elif kind == SINE:
+        for i in range(len(z)):
+            a[i], z[i] = _sine_and_cosine(z[i])
     else:
         for i in range(len(z)):
             a[i], z[i] = z[i], 1.0
@@ -244,14 +265,14 @@ def mix(plan: Array, gain: float, members: Array, shares: Array, inputs: Array) 
     return total
 
 
-def _evaluate(
+def evaluate_loss(
     loss: Any, outputs: Array, targets: Array, weights: Array, start: int, gradient: Array
 ) -> float:
     """Stands for the kernel `type(loss).evaluate`, since passing a function defeats the cache."""
     raise NotImplementedError
 
 
-@overload(_evaluate)
+@overload(evaluate_loss)
 def _choose_loss(loss, outputs, targets, weights, start, gradient):  # type: ignore[no-untyped-def]
     evaluate = loss.instance_class.evaluate
     return lambda loss, outputs, targets, weights, start, gradient: evaluate(
@@ -284,7 +305,7 @@ def add_loss(
         n = min(strip, n_rows - start)
         state = _run_strip(plan, gain, weights, inputs, start, n, storage)
         units, slopes, deltas = state[0], state[1], state[2]
-        total += _evaluate(loss, units[first:], targets, row_weights, start, deltas[first:])
+        total += evaluate_loss(loss, units[first:], targets, row_weights, start, deltas[first:])
         if len(gradient):
             if len(penalised_units):
                 deltas[:first] = 0.0

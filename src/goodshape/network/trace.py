@@ -43,7 +43,14 @@ def outputs_of(network: Network, weights: Array, inputs: Array) -> Array:
 
 
 def output_changes(network: Network, weights: Array, directions: Array, inputs: Array) -> Array:
-    """J d for each direction d of the weights, as (directions, outputs, rows)."""
+    """J d for each direction d, as (directions, outputs, rows). d may cover just the last layer."""
+    last = network.layers(weights)[-1]
+    if directions.shape[1] == last.size and network.output_bias:
+        if (depth := len(network.plan) - 1) > 0:
+            inputs = outputs_of(network.up_to(depth - 1), weights, inputs)
+        matrix = directions.reshape(-1, last.shape[1])
+        sums = matrix[:, :-1] @ inputs + matrix[:, -1:]
+        return np.asarray(sums.reshape(len(directions), len(last), inputs.shape[1]))
     changes = np.empty((len(directions), network.sizes[-1], inputs.shape[1]))
     size = max(16, min(block_rows(network), 1_000_000 // network.n_weights))
     for start in range(0, inputs.shape[1], size):
@@ -83,20 +90,18 @@ class Trace:
     def add_gradient(self, gradient: Array) -> None:
         kernels.add_gradient(self._plan, self.units, self.deltas, gradient)
 
-    def _differentiate(self, output: int) -> None:
+    def weight_jacobian(self, output: int) -> Array:
+        """One output's derivatives by the weights, as (weights, rows)."""
         self.output_gradient[...] = 0.0
         self.output_gradient[output] = 1.0
         self.backward()
-
-    def weight_jacobian(self, output: int) -> Array:
-        """One output's derivatives by the weights, as (weights, rows)."""
-        self._differentiate(output)
         jacobian = np.empty((self.network.n_weights, self.units.shape[1]))
         fill_jacobian(self._plan, self.units, self.deltas, jacobian)
         return jacobian
 
-    def input_jacobian(self, output: int) -> Array:
-        """One output's derivatives by the inputs, as (inputs, rows)."""
-        self._differentiate(output)
+    def input_gradient(self, cotangent: Array) -> Array:
+        """From derivatives by the (outputs, rows) to those by the (inputs, rows)."""
+        self.output_gradient[...] = cotangent
+        self.backward()
         first = self.network.layers(self.weights)[0][:, : self.network.sizes[0]]
         return np.asarray(first.T @ self.deltas[self.network.units(0)])

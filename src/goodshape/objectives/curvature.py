@@ -26,8 +26,9 @@ def safe_cholesky(matrix: Array, decay: Array) -> tuple[Array, Array]:
 class WeightSpace:
     """Holds JᵀJ, as the upper triangle of a (weights, weights) matrix."""
 
-    def __init__(self, matrix: Array, decay: Array) -> None:
+    def __init__(self, matrix: Array, decay: Array, n_sketches: int = 0) -> None:
         self.matrix, self.decay = matrix, decay
+        self.n_sketches = n_sketches  # samples of rows that it averages; 0 if it is exact
         self.largest = float(matrix.diagonal().max())
         self.rounding = rounding_of(self.largest, matrix.dtype)
         self._damping: float | None = None
@@ -48,6 +49,11 @@ class WeightSpace:
         """How far the data, and not the decay, fixes each weight: 1 − decay_i (A⁻¹)_ii."""
         upper, decay = safe_cholesky(self.matrix, self.decay)
         return np.clip(1.0 - decay * blas.inverse_diagonal(upper), 0.0, 1.0)
+
+    def log_occam_ratio(self) -> float:
+        """log |A| − log |diag(decay)|."""
+        upper, decay = safe_cholesky(self.matrix, self.decay)
+        return float(2 * np.log(upper.diagonal()).sum() - np.log(decay).sum())
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[Array, float]:
         """Rows from a Gaussian of covariance A⁻¹, and the damping that this needed."""
@@ -95,6 +101,9 @@ class ResidualSpace:
         blas.divide_rows(upper, columns, True)
         return np.asarray(np.einsum("wr,wr->w", columns, columns))
 
+    def log_occam_ratio(self) -> float:
+        return float(2 * np.log(self._factor(self._least_damping).diagonal()).sum())
+
     def draw(self, count: int, rng: np.random.Generator) -> tuple[Array, float]:
         """Draws from the prior, each corrected by the data as if that had noise."""
         upper = self._factor(self._least_damping)
@@ -103,3 +112,6 @@ class ResidualSpace:
         blas.divide_rows(upper, inner, True)
         blas.divide_rows(upper, inner, False)
         return self._root * (prior - inner @ self._scaled), self._least_damping
+
+
+Space = WeightSpace | ResidualSpace

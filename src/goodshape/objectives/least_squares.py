@@ -2,16 +2,18 @@
 
 import threading
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from goodshape.arrays import Array
 from goodshape.data.rows import Block, Rows
+from goodshape.likelihoods.likelihood import Likelihood
 from goodshape.network.gauss_newton import JacobianSum, PairSum, Scratch, cheapest_sum
 from goodshape.network.trace import Trace, block_rows, fill_jacobian
-from goodshape.objectives.curvature import ResidualSpace, WeightSpace, rounding_of
-from goodshape.objectives.losses import CurvedLoss
+from goodshape.objectives.curvature import ResidualSpace, Space, WeightSpace, rounding_of
 from goodshape.objectives.objective import Objective
 
 SINGLE, DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
@@ -19,6 +21,8 @@ SINGLE, DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
 # More rows than this for each weight no longer change the matrix enough to matter.
 _ROWS_PER_WEIGHT = 30
 _SKETCH_GRADIENTS = 2
+_MAX_POSTERIOR_WORK = 1e10  # multiply-adds
+_SINGLE_MARGIN = 20  # the least decay, but for the output biases', over a matrix's rounding
 _DIFFERENCE_STEP = 0.1
 
 
@@ -38,12 +42,10 @@ class _Buffers(threading.local):
         self.traces: dict[int, Trace] = {}
 
 
+@dataclass(frozen=True, eq=False)
 class LeastSquares(Objective):
-    loss: CurvedLoss
-    unexplained = 1.0  # the share of the loss that is left at a start that has already learnt
-    _largest = 0.0  # of the last matrix's diagonal
-    _sketches = 0
-    _last_sketch: Array
+    loss: Likelihood
+    unexplained: float = 1.0  # the share of the loss that is left at a start that has learnt
 
     @cached_property
     def _buffers(self) -> _Buffers:
@@ -118,33 +120,42 @@ class LeastSquares(Objective):
                 jacobian[start : start + len(block), factor] = part.T
         return jacobian.reshape(-1, len(weights))
 
-    def _precision(self, damping: float) -> np.dtype:
-        """Single precision, twice as fast, while the damping covers its rounding."""
-        return SINGLE if damping > rounding_of(self._largest or 1.0, SINGLE) else DOUBLE
-
-    def _curvature(self, matrix: Array) -> WeightSpace:
-        curvature = WeightSpace(matrix, self.decay)
-        self._largest = curvature.largest
-        return curvature
-
-    def linearise(self, weights: Array, damping: float = 0.0) -> WeightSpace | ResidualSpace:
+    def linearise(self, weights: Array, damping: float = 0.0, last: Any = None) -> Space:
+        """In single precision, twice as fast, while the damping covers the `last`'s rounding."""
         if in_residual_space(len(weights), len(self.rows) * self.loss.n_factors):
             return ResidualSpace(self.jacobian(weights, self.rows), self.decay)
-        dtype = self._precision(damping)
-        return self._curvature(self.gauss_newton(weights, self.curvature_rows, dtype))
+        is_damped = damping > rounding_of((last and last.largest) or 1.0, SINGLE)
+        matrix = self.gauss_newton(weights, self.curvature_rows, SINGLE if is_damped else DOUBLE)
+        return WeightSpace(matrix, self.decay)
 
-    def sketch(self, weights: Array, damping: float) -> WeightSpace | ResidualSpace:
-        """The matrix of a fresh sample of rows, averaged with the last sketch."""
+    def posterior_precision(self, weights: Array) -> Space:
+        """The curvature of all rows, or of an ample sample where that would take seconds.
+
+        A sketch will not do: its rank, and not the data, would set the effective parameters.
+        """
+        if in_residual_space(len(weights), len(self.rows) * self.loss.n_factors):
+            return self.linearise(weights)
+        is_cheap = len(self.rows) * self._sum.cost <= _MAX_POSTERIOR_WORK
+        rows = self.rows if is_cheap else self.curvature_rows
+        least = float(np.partition(self.decay, self.loss.n_outputs)[self.loss.n_outputs])
+        if least > _SINGLE_MARGIN * rounding_of(1.0, SINGLE):
+            curvature = WeightSpace(self.gauss_newton(weights, rows, SINGLE), self.decay)
+            if least > _SINGLE_MARGIN * curvature.rounding:
+                return curvature
+        return WeightSpace(self.gauss_newton(weights, rows), self.decay)
+
+    def sketch(self, weights: Array, damping: float, last: Any = None) -> Space:
+        """The matrix of a fresh sample of rows, averaged with the `last` if that is a sketch."""
         gradient_cost = 4 * self.row_cost * len(self.rows)
         count = int(max(0.7 * len(weights), _SKETCH_GRADIENTS * gradient_cost / self._sum.cost))
         if 1.5 * count > len(self.curvature_rows):
-            return self.linearise(weights, damping)
-        matrix = self.gauss_newton(weights, self.rows.sample(count, self._sketches), SINGLE)
-        if self._sketches:
-            matrix += self._last_sketch
+            return self.linearise(weights, damping, last)
+        n_sketches = getattr(last, "n_sketches", 0)
+        matrix = self.gauss_newton(weights, self.rows.sample(count, n_sketches), SINGLE)
+        if n_sketches:
+            matrix += last.matrix
             matrix *= 0.5
-        self._last_sketch, self._sketches = matrix, self._sketches + 1
-        return self._curvature(matrix)
+        return WeightSpace(matrix, self.decay, n_sketches + 1)
 
     def second_derivative(self, weights: Array, direction: Array) -> Array:
         """Jᵀ r″, with r″ from a central difference along `direction`."""

@@ -1,16 +1,18 @@
 """The function of a network's weights that solvers minimise, and its gradient."""
 
+import copy
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from typing import TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
 from goodshape.arrays import Array
 from goodshape.data.rows import Block, Rows
+from goodshape.likelihoods.likelihood import Loss
 from goodshape.network.architecture import Network
 from goodshape.network.kernels import add_loss
-from goodshape.objectives.losses import Loss
 from goodshape.objectives.repulsion import PenaltyGradient, Repulsion
 from goodshape.runtime.compiler import summing_kernel
 from goodshape.runtime.workers import Workers
@@ -57,27 +59,37 @@ def _chunks(
     ]
 
 
+@dataclass(frozen=True, eq=False)
 class Objective:
-    """(1/N) Σ_rows loss + ½ Σ_i decay_i w_i² + a repulsion, if one is set.
+    """(1/N) Σ_rows loss + ½ Σ_i decay_i w_i² + a repulsion, if there is one.
 
-    Any of the three may be replaced between a solver's iterations. Sums run over fixed chunks
-    of rows in a fixed order, so results do not depend on the number of workers.
+    Sums run over fixed chunks of rows in a fixed order, so results do not depend on the number
+    of workers.
     """
 
-    def __init__(
-        self,
-        network: Network,
-        rows: Rows,
-        loss: Loss,
-        decay: Array | None = None,
-        workers: Workers | None = None,
-    ) -> None:
-        self.network, self.rows, self.loss = network, rows, loss
-        self.decay = np.zeros(network.n_weights) if decay is None else decay
-        self.repulsion: Repulsion | None = None
-        self.workers = workers or Workers()
-        self.row_cost = row_cost(network)
-        self._block_rows = max(256, _BLOCK_VALUES // (network.sizes[0] + network.sizes[-1]))
+    network: Network
+    rows: Rows
+    loss: Loss
+    decay: Array = field(default_factory=lambda: np.zeros(1))  # one number stands for all weights
+    workers: Workers = field(default_factory=Workers)
+    repulsion: Repulsion | None = None
+
+    def __post_init__(self) -> None:
+        vars(self)["decay"] = self.decay + np.zeros(self.network.n_weights)
+
+    def retuned(self, **hyperparameters: Any) -> Self:
+        """A copy with another `loss`, `decay` or `repulsion`. It shares rows and storage."""
+        other = copy.copy(self)
+        vars(other).update(hyperparameters)
+        return other
+
+    @cached_property
+    def row_cost(self) -> int:
+        return row_cost(self.network)
+
+    @cached_property
+    def _block_rows(self) -> int:
+        return max(256, _BLOCK_VALUES // (self.network.sizes[0] + self.network.sizes[-1]))
 
     def sweep(
         self,

@@ -7,9 +7,9 @@ from matplotlib.figure import Figure
 
 from goodshape.arrays import Array
 from goodshape.data.rows import Rows
+from goodshape.likelihoods.gaussian import Gaussian
 from goodshape.network.architecture import Network
 from goodshape.objectives.least_squares import LeastSquares
-from goodshape.objectives.losses import Gaussian
 
 _ROWS, _INPUTS, _HIDDEN = 100, 3, 5  # the paper gives only Π = 100
 

@@ -9,15 +9,14 @@ import numpy as np
 
 from goodshape.arrays import Array
 from goodshape.data.rows import Rows
+from goodshape.likelihoods.gaussian import Gaussian
 from goodshape.network.architecture import Network
 from goodshape.network.trace import outputs_of
-from goodshape.objectives.losses import Gaussian
 from goodshape.objectives.objective import Objective
 from goodshape.objectives.repulsion import Repulsion
 from goodshape.runtime.monitor import Monitor
 from goodshape.solvers.adam import adam
 from goodshape.solvers.driver import Driver, Limits
-from goodshape.solvers.protocol import Step
 from goodshape.solvers.stochastic import Epochs
 
 SIDE = 4
@@ -55,12 +54,13 @@ def _train(
     objective = Objective(network, rows, Gaussian(np.ones(network.sizes[-1])))
     count = max(4, steps * _BATCH // len(rows))
 
-    def balance(step: Step, epoch: int) -> None:
-        if repel and epoch == max(1, count // 10):
-            loss, term = objective.mean_loss(step.weights), Repulsion.on(network, NECK, "pairwise")
-            objective.repulsion = term.balanced(loss, step.weights, rows)
+    def balance(objective: Objective, weights: Array, epoch: int) -> Objective | None:
+        if not repel or epoch != max(1, count // 10):
+            return None
+        loss, term = objective.mean_loss(weights), Repulsion.on(network, NECK, "pairwise")
+        return objective.retuned(repulsion=term.balanced(loss, weights, rows))
 
-    solver = partial(adam, objective, epochs=Epochs(count, len(rows), _BATCH, _RATE, rng))
+    solver = partial(adam, epochs=Epochs(count, len(rows), _BATCH, _RATE, rng))
     start = network.initial_weights(rng)
     return Driver(objective, Limits(count), monitor, retune=balance).run(solver, start).weights
 

@@ -3,7 +3,6 @@
 import contextlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -11,9 +10,9 @@ from scipy.stats import binomtest
 
 from goodshape.arrays import Array
 from goodshape.data.rows import Rows
+from goodshape.likelihoods.gaussian import Gaussian
 from goodshape.network.architecture import Network
 from goodshape.objectives.least_squares import LeastSquares
-from goodshape.objectives.losses import Gaussian
 from goodshape.papers.arm import simulate_arm
 from goodshape.runtime.workers import serial_blas
 from goodshape.solvers.basin_hopping import basin_hopping
@@ -86,15 +85,14 @@ def run_once(name: str, method: str, seed: int) -> tuple[float, int]:
     start, scale = rng.uniform(-1, 1, network.n_weights), len(X) if task.sums else 1
     errors = [scale * objective.mean_loss(start)]
 
-    def report(step: Step) -> bool:
+    def report(step: Step) -> None:
         errors.append(scale * step.value)
         if errors[-1] < SOLVED or len(errors) > _STEPS[method]:
             raise _Done
-        return False
 
     with contextlib.suppress(_Done), np.errstate(all="ignore"):
         if method == "default":
-            basin_hopping(partial(levenberg_marquardt, objective), network, rng, start, report)
+            basin_hopping(levenberg_marquardt, network, rng, objective, start, report)
         else:
             conjugate_gradient(objective, start, report)
     return errors[-1], len(errors) - 1

@@ -78,9 +78,9 @@ def _our_row(model: Autoencoder, image: Array) -> tuple[float, ...]:
     )
     weights = (
         4
-        * model.model_.network.after(model.model_.code_layer or 0, model.model_.members[0])[
-            0
-        ].n_weights
+        * model.model_.leading.network.after(
+            model.model_.code_layer or 0, model.model_.leading.members[0]
+        )[0].n_weights
     )
     return (
         image.size / len(content),

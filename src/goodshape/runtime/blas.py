@@ -57,6 +57,7 @@ def _routine(library: str, name: str) -> Any:
 _trsv = _routine("blas", "trsv")
 _trsm = _routine("blas", "trsm")
 _potrf = _routine("lapack", "potrf")
+_potri = _routine("lapack", "potri")
 _trtri = _routine("lapack", "trtri")
 
 
@@ -94,6 +95,16 @@ def divide_rows(factor: Array, rows: Array, transposed: bool) -> None:
     m, n = rows.shape
     operation = PLAIN if transposed else TRANSPOSED
     _trsm((LOWER, LOWER, operation, PLAIN, n, m, 1.0, factor, n, rows, n))
+
+
+@kernel
+def invert_in_place(factor: Array) -> None:
+    """Replace U by the whole of (UᵀU)⁻¹."""
+    n = len(factor)
+    _potri((LOWER, n, factor, n, np.empty(1, np.int32)))
+    for i in range(n):
+        for j in range(i):
+            factor[i, j] = factor[j, i]
 
 
 @summing_kernel

@@ -8,9 +8,9 @@ import contextlib
 import hashlib
 import re
 import sys
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba

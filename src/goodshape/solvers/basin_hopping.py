@@ -7,8 +7,7 @@ import numpy as np
 
 from goodshape.arrays import Array
 from goodshape.network.architecture import Network
-from goodshape.solvers.driver import Solver
-from goodshape.solvers.protocol import Report, Step, StopReason
+from goodshape.solvers.protocol import Problem, Report, Solver, Step, StopReason
 
 _WINDOW = 8  # iterations
 _PLATEAU = 5e-4  # a smaller relative fall in one window
@@ -30,13 +29,18 @@ def reinitialise(network: Network, weights: Array, rng: np.random.Generator) -> 
 
 
 def basin_hopping(
-    solver: Solver, network: Network, rng: np.random.Generator, start: Array, report: Report
+    solver: Solver,
+    network: Network,
+    rng: np.random.Generator,
+    problem: Problem,
+    start: Array,
+    report: Report,
 ) -> StopReason:
     """Run `solver` from one plateau to the next until `report`, which sees the best, stops it."""
     best = Step(start, math.inf)
     values: list[float] = []
 
-    def follow(step: Step) -> bool:
+    def follow(step: Step) -> None:
         nonlocal best
         best = step if step.value < best.value else best
         report(best)
@@ -45,11 +49,10 @@ def basin_hopping(
             fall, behind = values[-1 - _WINDOW] - values[-1], values[-1] - math.log(best.value)
             if fall < max(_PLATEAU, behind / _HOPE):
                 raise _Stalled
-        return False
 
     while True:
         with contextlib.suppress(_Stalled):
-            reason = solver(start, follow)
+            reason = solver(problem, start, follow)
             if not values:
                 return reason
         values.clear()

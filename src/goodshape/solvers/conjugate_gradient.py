@@ -36,7 +36,8 @@ def conjugate_gradient(problem: Problem, start: Array, report: Report) -> StopRe
 
         weights, value, gradient = point.weights, point.value, point.gradient
         expected_change = point.length * slope
-        if report(Step(weights, value)):
+        if changed := report(Step(weights, value)):
+            problem = changed
             value, gradient = problem.value_and_gradient(weights)
         old_square, square = square, float(gradient @ gradient)
         overlap = float(gradient @ origin.gradient)

@@ -4,15 +4,14 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from goodshape.arrays import Array
 from goodshape.objectives.objective import Objective
 from goodshape.runtime.monitor import Monitor
-from goodshape.solvers.protocol import Report, Step, StopReason
-
-Solver = Callable[[Array, Report], StopReason]
+from goodshape.solvers.protocol import Solver, Step, StopReason
 
 HISTORY = np.dtype([("iteration", "i8"), ("seconds", "f8"), ("loss", "f8"), ("validation", "f8")])
 
@@ -49,22 +48,21 @@ class Driver:
     monitor: Monitor
     share: float = 1.0  # of the progress bar
     validation: Objective | None = None
-    # Retunes the objective after a step, and returns its new value there, or None if unchanged.
-    retune: Callable[[Step, int], float | None] | None = None
+    # Takes the objective, the weights and the iteration, and may return an objective to go on with.
+    retune: Callable[[Any, Array, int], Objective | None] | None = None
 
     def run(self, solver: Solver, start: Array) -> Run:
         self._began = time.perf_counter()
         self._history: list[tuple[int, float, float, float]] = []
         self._falls: list[float] = []
         self._first = self.objective.mean_loss(start) + self.objective.penalty(start)
-        self._repulsion = self.objective.repulsion
         self._latest = self._lowest = self._best_validated = start
         self._value = self._lowest_value = self._first
         self._best_validation, self._best_iteration = math.inf, 0
         try:
             # A diverging solver overflows before the next report can say so.
             with np.errstate(all="ignore"):
-                reason = solver(start, self._report)
+                reason = solver(self.objective, start, self._report)
         except _Stop as stop:
             reason = stop.reason
         self.monitor.advance(self.share * (1 - len(self._history) / self.limits.max_iter))
@@ -80,20 +78,20 @@ class Driver:
         worst = 3 * max(self._first, self.objective.loss.typical_value)
         return bool(np.isfinite(weights).all()) and self.objective.mean_loss(weights) <= worst
 
-    def _report(self, step: Step) -> bool:
+    def _report(self, step: Step) -> Objective | None:
         if not step.value <= _BLOWN_UP * max(self._first, self.objective.loss.typical_value):
             raise _Stop(StopReason.DIVERGED)
         self._latest = step.weights
         if step.value < self._lowest_value:
             self._lowest, self._lowest_value = step.weights, step.value
-        changed = step.whole and self._end_iteration(step)
+        changed = self._end_iteration(step) if step.ends_iteration else None
         if self.monitor.interrupted:
             raise _Stop(StopReason.INTERRUPTED)
         if time.time() >= self.limits.deadline:
             raise _Stop(StopReason.MAX_TIME)
         return changed
 
-    def _end_iteration(self, step: Step) -> bool:
+    def _end_iteration(self, step: Step) -> Objective | None:
         limits, iteration = self.limits, len(self._history) + 1
         validation = self.validation.mean_loss(step.weights) if self.validation else math.nan
         loss = max(0.0, step.value - self.objective.penalty(step.weights))
@@ -114,8 +112,11 @@ class Driver:
         if iteration >= limits.max_iter:
             raise _Stop(StopReason.MAX_ITER)
 
-        retuned = self.retune(step, iteration) if self.retune else None
-        if self.objective.repulsion is not self._repulsion:  # earlier weights had another aim
-            self._repulsion, self._best_validation = self.objective.repulsion, math.inf
-        self._value = step.value if retuned is None else retuned
-        return retuned is not None
+        self._value = step.value
+        retuned = self.retune(self.objective, step.weights, iteration) if self.retune else None
+        if retuned:
+            if retuned.repulsion is not self.objective.repulsion:  # earlier weights had another aim
+                self._best_validation = math.inf
+            self.objective = retuned
+            self._value = retuned.mean_loss(step.weights) + retuned.penalty(step.weights)
+        return retuned

@@ -12,7 +12,7 @@ _NEVER = 2**31 - 1
 def lbfgs(problem: Problem, start: Array, report: Report) -> StopReason:
     from scipy.optimize import minimize  # slow to import, and no other solver needs it
 
-    changed = True
+    changed: Problem | None = problem
 
     def callback(intermediate_result: Any) -> None:
         nonlocal changed
@@ -22,7 +22,7 @@ def lbfgs(problem: Problem, start: Array, report: Report) -> StopReason:
 
     options = {"maxcor": _MEMORY, "maxiter": _NEVER, "maxfun": _NEVER, "ftol": 0.0, "gtol": 0.0}
     while changed:
-        changed = False
+        problem, changed = changed, None
         start = minimize(
             problem.value_and_gradient,
             start,

@@ -84,19 +84,21 @@ def _geodesic_step(
 
 def levenberg_marquardt(problem: LeastSquaresProblem, start: Array, report: Report) -> StopReason:
     point = Point(0.0, start, *problem.value_and_gradient(start), 0.0)
-    damping, exact = _DAMPING_PER_LOSS * point.value, False
+    damping, exact, curvature = _DAMPING_PER_LOSS * point.value, False, None
     while True:
         before = point
         exact = exact or point.value < _SMALL_RESIDUALS * problem.typical_value
         if exact:
-            curvature = problem.linearise(point.weights, damping)
+            curvature = problem.linearise(point.weights, damping, curvature)
             point, damping = _geodesic_step(problem, point, curvature, damping)
             if point is before:
                 return StopReason.NO_PROGRESS
         else:
             damping = _DAMPING_PER_LOSS * point.value
-            curvature = problem.sketch(point.weights, damping)
+            curvature = problem.sketch(point.weights, damping, curvature)
             point = _quasi_newton(problem, point, curvature, damping)
             exact = point is before
-        if report(Step(point.weights, point.value, curvature)):
-            point = Point(0.0, point.weights, *problem.value_and_gradient(point.weights), 0.0)
+        if changed := report(Step(point.weights, point.value)):
+            problem = changed
+            value, gradient = problem.value_and_gradient(point.weights)
+            point = Point(0.0, point.weights, value, gradient, 0.0)

@@ -2,7 +2,7 @@
 
 A solver is a function `(problem, start, report) -> StopReason`. It calls `report` after each
 step, and its caller stops it by raising from there. That is a callback and not a generator
-because SciPy's L-BFGS owns its loop.
+because SciPy's L-BFGS owns its loop. A problem never changes: `report` may hand over a new one.
 """
 
 from collections.abc import Callable, Iterator
@@ -49,9 +49,6 @@ class Curvature(Protocol):
     def solve(self, damping: float, rhs: Array) -> Array:
         """(A + damping I)⁻¹ rhs. Raises `LinAlgError` if that is singular."""
 
-    def effective_parameters(self) -> Array:
-        """How far the data fixes each weight, from 0 to 1."""
-
 
 class Problem(Protocol):
     def value_and_gradient(self, weights: Array) -> tuple[float, Array]: ...
@@ -68,10 +65,10 @@ class LeastSquaresProblem(Problem, Protocol):
     def typical_value(self) -> float:
         """About the value before any learning."""
 
-    def sketch(self, weights: Array, damping: float) -> Curvature:
+    def sketch(self, weights: Array, damping: float, last: Curvature | None) -> Curvature:
         """A rough curvature that costs about as much as a few gradients."""
 
-    def linearise(self, weights: Array, damping: float) -> Curvature:
+    def linearise(self, weights: Array, damping: float, last: Curvature | None) -> Curvature:
         """The curvature, precise enough to be used with this damping."""
 
     def second_derivative(self, weights: Array, direction: Array) -> Array:
@@ -84,9 +81,9 @@ class Step:
 
     weights: Array
     value: float
-    curvature: Curvature | None = None
-    whole: bool = True  # False within an iteration, where only the clock is checked
+    ends_iteration: bool = True  # False within an iteration, where only the clock is checked
 
 
-# Returns whether it has changed the problem, so that values from before no longer hold.
-Report = Callable[[Step], bool]
+# Returns the problem to go on with, if that has changed, so that values from before no longer hold.
+Report = Callable[[Step], Any]
+Solver = Callable[[Any, Array, Report], StopReason]

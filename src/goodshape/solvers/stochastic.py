@@ -40,6 +40,6 @@ def descend(
             total, seen, step = total + value * len(batch), seen + len(batch), step + 1
             update(weights, gradient, step)
             if step % _STEPS_BETWEEN_CHECKS == 0:
-                report(Step(weights.copy(), total / seen, whole=False))
-        report(Step(weights.copy(), total / seen))
+                report(Step(weights.copy(), total / seen, ends_iteration=False))
+        problem = report(Step(weights.copy(), total / seen)) or problem
     return StopReason.MAX_ITER

@@ -7,7 +7,6 @@ variance before the network sees them, and training starts from PCA's solution.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 from numbers import Integral
 
 import numpy as np
@@ -15,23 +14,30 @@ import numpy as np
 from goodshape.arrays import Array
 from goodshape.data.dataset import Dataset
 from goodshape.data.rows import Block, Rows
-from goodshape.inference.evidence import PRECISE
+from goodshape.data.training_set import make_training_set
+from goodshape.inference.priors import VAGUE
+from goodshape.likelihoods.gaussian import Gaussian
+from goodshape.model.bag import Bag
 from goodshape.model.columns import Columns
 from goodshape.model.model import Model
 from goodshape.network.architecture import Network
 from goodshape.network.trace import outputs_of
 from goodshape.objectives.least_squares import LeastSquares
-from goodshape.objectives.losses import Gaussian
+from goodshape.runtime.executor import Executor, executing
 from goodshape.runtime.monitor import Monitor
-from goodshape.runtime.workers import serial_blas
+from goodshape.selection.portfolio import DESCRIBED
+from goodshape.selection.trial import Ensemble, OutOfFold, Trial
 from goodshape.solvers.driver import Driver, Limits
 from goodshape.solvers.lbfgs import lbfgs
 from goodshape.solvers.levenberg_marquardt import levenberg_marquardt
-from goodshape.training.fit import train_model
+from goodshape.training.described import Members
+from goodshape.training.design import Design, Preprocessor, Scales
+from goodshape.training.fit import assemble
+from goodshape.training.member import training_of
 from goodshape.training.plan import make_plan
 from goodshape.training.settings import Settings
-from goodshape.training.team import Team
-from goodshape.training.training_set import Course
+from goodshape.training.small_network import task_of
+from goodshape.transforms.encoding import SCALE, Encoding
 
 MAX_COLUMNS = 5000
 _SAMPLE_ROWS = 20_000
@@ -41,6 +47,7 @@ _ANCHOR_WEIGHT = 0.01
 _HEAVY_TAIL, _TAILED = 12, 4  # deviations, among so many leading components
 _REACH = 2.5  # deviations
 _ADAM_STEPS = 20_000
+_LM_ITERATIONS = 30, 60  # below and above 2,500 rows, with the evidence
 
 
 @dataclass(frozen=True)
@@ -78,11 +85,10 @@ def _anchors(values: Array, axes: Array, count: int, rng: np.random.Generator) -
 
 def _on_one_scale(columns: Columns) -> Columns:
     """Centred, and all divided by one number, so that errors keep their own units' weight."""
-    scales = np.array([column.scale for column in columns.columns])
-    common = float(np.hypot.reduce(scales) / np.sqrt(len(scales)))
-    return replace(
-        columns, columns=tuple(replace(c, scale=common * bool(c.scale)) for c in columns.columns)
-    )
+    recipe = columns.encoding.recipe.copy()
+    common = float(np.hypot.reduce(recipe[:, SCALE]) / np.sqrt(len(recipe)))
+    recipe[:, SCALE] = common * (recipe[:, SCALE] > 0)
+    return replace(columns, encoding=Encoding(len(recipe), recipe))
 
 
 def _network(n_columns: int, n_components: int, settings: Settings) -> Network:
@@ -132,7 +138,7 @@ def _start_from_pca(network: Network, sample: Block, count: int, rng: np.random.
     return weights
 
 
-def _spread_out(network: Network, weights: Array, sample: Block, monitor: Monitor) -> Array:
+def _spread_out(network: Network, weights: Array, sample: Block, executor: Executor) -> Array:
     """Teach the encoder each component's rank, and then the decoder to undo that.
 
     From crowded codes, a repulsion spreads them along the first component and stops there.
@@ -140,14 +146,11 @@ def _spread_out(network: Network, weights: Array, sample: Block, monitor: Monito
 
     def train(half: Network, start: Array, inputs: Array, targets: Array) -> Array:
         loss = Gaussian(np.ones(len(targets)))
-        objective = LeastSquares(half, Rows.of(inputs.T, targets.T), loss, 1e-7 * half.connections)
-        objective.unexplained = 0.0
+        rows = Rows.of(inputs.T, targets.T)
+        objective = LeastSquares(half, rows, loss, 1e-7 * half.connections, unexplained=0.0)
         solver, limit = (levenberg_marquardt, 25) if half.n_weights < 1500 else (lbfgs, 200)
-        return (
-            Driver(objective, Limits(limit), monitor, 0.0)
-            .run(partial(solver, objective), start)
-            .weights
-        )
+        limits = Limits(limit, deadline=executor.part(0.5, 0.0).deadline)
+        return Driver(objective, limits, executor.monitor, 0.0).run(solver, start).weights
 
     layer = len(network.sizes) // 2 - 1
     front, back = network.up_to(layer), network.after(layer, weights)[0]
@@ -182,51 +185,58 @@ def fit_autoencoder(
         raise ValueError(
             f"There are {n_columns:,} columns, and an autoencoder takes {MAX_COLUMNS:,}."
         )
-    network, team = _network(n_columns, int(n_components), settings), Team.of(settings, monitor)
-    if previous and previous.network != network:
+    network = _network(n_columns, int(n_components), settings)
+    if previous and previous.leading.network != network:
         raise ValueError("warm_start cannot change the network; turn it off.")
     code_layer = len(network.sizes) // 2 - 1
 
-    with serial_blas:
-        course, linear = Course(dataset), np.zeros(n_columns)
-        columns = previous.inputs if previous else _on_one_scale(course.columns(linear, linear)[0])
-        lesson = course.lesson(columns, columns)
-        sample = lesson.rows.sample(_SAMPLE_ROWS).whole()
+    with executing(settings.n_jobs, settings.max_time, monitor) as executor:
+        rng = np.random.default_rng(settings.random_state)
+        data, linear = make_training_set(dataset, rng), np.zeros(n_columns)
+        preprocessor = Preprocessor(data, Scales(linear, linear))
+        columns = previous.inputs if previous else _on_one_scale(preprocessor.inputs())
+        task = task_of(Design(data, (columns.encoding,), (columns.encoding,), ()))
+        sample = task.rows.sample(_SAMPLE_ROWS).whole()
         moments = (sample.inputs * sample.weights.mean(axis=0)) @ sample.inputs.T / len(sample)
         variances, axes = np.linalg.eigh(moments)
         variances, axes = np.maximum(variances[::-1], 0.0), axes[:, ::-1]
         # Components past the codes' number stay small, or noise would be blown up with them.
         floor = variances[:n_components][-1] + 1e-8 * variances[0] + 1e-30
         whitening = axes.T / np.sqrt(variances + floor)[:, None]
-        rng, n_rows = np.random.default_rng(settings.random_state), len(lesson.rows)
+        n_rows = len(data)
         anchors = _anchors(sample.inputs, axes, n_rows // 8 * (not settings.repulsion), rng)
-        reader = _Whitened(lesson.rows.read, whitening, n_rows, anchors)
-        lesson = replace(
-            lesson,
+        reader = _Whitened(task.rows.read, whitening, n_rows, anchors)
+        task = replace(
+            task,
             rows=Rows(reader, range(n_rows + anchors.shape[1])),
-            clusters=None if anchors.size else lesson.clusters,
-            reconstructs=True,
+            shares_noise=True,
             unexplained=float(variances[n_components:].sum() / n_columns + 1e-6),
         )
+        clusters = np.append(data.clusters, data.n_clusters + np.arange(anchors.shape[1]))
 
         layers = code_layer if settings.repulsion_layers is None else settings.repulsion_layers
         chosen = replace(settings, n_members=1, repulsion_layers=layers)
-        plan = make_plan(lesson, chosen, network=network)
+        iterations = _LM_ITERATIONS[n_rows >= 2500] if settings.alpha == "bayes" else 400
+        plan = make_plan(network, len(task.rows), n_columns, chosen, iterations)
         if plan.solver == "adam" and settings.max_iter is None:
-            epochs = max(plan.max_iter // 10, _ADAM_STEPS * plan.batch_size // len(lesson.rows))
+            epochs = max(plan.max_iter // 10, _ADAM_STEPS * plan.batch_size // len(task.rows))
             plan = replace(plan, max_iter=min(epochs, 1000), patience=1000)
-        sample = lesson.rows.sample(_SAMPLE_ROWS).whole()
-        starts = [
-            _start_from_pca(network, sample, n_components, rng) for _ in range(settings.n_restarts)
-        ]
-        if settings.repulsion and not previous:
-            starts = [_spread_out(network, start, sample, monitor) for start in starts]
+        sample, starts = task.rows.sample(_SAMPLE_ROWS).whole(), []
+        preparing = executor.part(0.5, 0.0)
+        while len(starts) < settings.n_restarts and not (starts and preparing.must_stop):
+            start = _start_from_pca(network, sample, n_components, rng)
+            is_spread = settings.repulsion and not previous
+            starts.append(_spread_out(network, start, sample, preparing) if is_spread else start)
         if previous:
-            starts[0] = _with_first_layer(network, previous.members[0], np.linalg.inv(whitening))
-        model = train_model(dataset, lesson, plan, chosen, team, [PRECISE], starts)
-    return replace(
-        model,
-        members=_with_first_layer(network, model.members[0], whitening)[None],
-        code_layer=code_layer,
-        record=replace(model.record, settings=settings.to_plain(), relevance=None),
-    )
+            starts[0] = _with_first_layer(
+                network, previous.leading.members[0], np.linalg.inv(whitening)
+            )
+        members = Members.train(task, clusters, plan, chosen, VAGUE, starts, executor).members
+
+        weights = _with_first_layer(network, members[0].weights, whitening)[None]
+        bag = Bag(DESCRIBED, (columns.encoding,), network, weights, np.ones(1), (columns.decoding,))
+        held = OutOfFold(np.empty(0, np.intp), *np.empty((2, n_columns, 0)))
+        trial = Trial(bag, held, training_of(members, plan.solver, False))
+        ensemble = Ensemble([trial], np.ones((1, n_columns)))
+        model = assemble(dataset, ensemble, (columns, columns), settings, executor, n_rows)
+    return replace(model, code_layer=code_layer)

@@ -1,126 +1,147 @@
 """From a dataset to a fitted model."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain, repeat
 
 import numpy as np
 
-from goodshape.arrays import Array
-from goodshape.data.dataset import Dataset
-from goodshape.inference.calibration import calibrate
-from goodshape.inference.evidence import Prior
-from goodshape.model.model import Model, Record
+from goodshape.data.dataset import Dataset, count_empty
+from goodshape.data.table import listed
+from goodshape.data.training_set import TrainingSet, make_training_set
+from goodshape.model.columns import Columns
+from goodshape.model.model import Model
+from goodshape.model.record import Record
+from goodshape.runtime.executor import Executor, executing
 from goodshape.runtime.monitor import Monitor
-from goodshape.runtime.workers import serial_blas
+from goodshape.selection.portfolio import MIN_ROWS, PLAIN, PORTFOLIO
+from goodshape.selection.scores import score
+from goodshape.selection.trial import Ensemble, relative_error
 from goodshape.solvers.protocol import StopReason
-from goodshape.training.character import Character
-from goodshape.training.member import Job, Member
-from goodshape.training.pilot import Pilot
-from goodshape.training.plan import Plan, make_plan
-from goodshape.training.scaling import count_empty
+from goodshape.training import warm_start
+from goodshape.training.described import fit_described
+from goodshape.training.design import Preprocessor
+from goodshape.training.distillation import within_size
+from goodshape.training.error_bars import fit_error_bars
+from goodshape.training.relevance import relevance
+from goodshape.training.scales import choose_scales
 from goodshape.training.settings import Settings
-from goodshape.training.shares import member_shares
-from goodshape.training.team import Team
-from goodshape.training.training_set import Course, TrainingSet
+from goodshape.training.stack import stack_trials, try_portfolio
 
-_PILOT_TIME = 0.3  # of max_time
-_RELEVANCE_ROWS = 256
+_SOME_SIGNAL = 0.9  # of the mean's error
 
 
-def _continued(previous: Model, dataset: Dataset, settings: Settings) -> Settings:
-    """The settings for a warm start, which keeps the previous model's shape."""
-    network = previous.network
+def _default_ensemble(
+    preprocessor: Preprocessor, settings: Settings, executor: Executor, previous: Model | None
+) -> Ensemble | None:
+    """None if rows are too few to show anything held out, and must be taken at their word."""
+    data, has_cap = preprocessor.data, settings.max_weights is not None
+    if data.n_folds < 3 and len(data) < MIN_ROWS and not previous:
+        return None
+    teaching = executor.part(*[0.6 if has_cap else 1.0] * 2)
+    trials = try_portfolio(PORTFOLIO, preprocessor, settings.random_state or 0, teaching)
     if (
-        settings.widths not in (None, network.sizes[1:-1])
-        or settings.activation not in ("auto", network.activations[0])
-        or settings.augmentation not in ("auto", network.gain)
-        or len(dataset.targets.names) != network.sizes[-1]
-        or (dataset.labels is not None and dataset.targets.names != previous.outputs.names)
+        len(data) < MIN_ROWS
+        and data.replicates == 1
+        and relative_error(data, trials) > _SOME_SIGNAL
     ):
-        raise ValueError(
-            "warm_start cannot change the network, the targets or the classes; turn it off."
-        )
-    if settings.n_members == "auto":
-        return replace(settings, n_members=len(previous.members))
-    return settings
+        return None
+    if previous and len(data.held) < previous.record.n_rows:
+        ensemble = warm_start.stack_with(previous, trials, preprocessor, teaching)
+    else:
+        ensemble = stack_trials(trials, preprocessor, teaching)
+    return within_size(ensemble, trials, preprocessor, settings, executor.part(1.0, 0.4))
 
 
-def _notes(dataset: Dataset, lesson: TrainingSet) -> tuple[str, ...]:
-    notes = []
+def _notes(dataset: Dataset, ensemble: Ensemble) -> tuple[str, ...]:
+    notes, bags = [], [trial.bag for trial in ensemble.trials]
     if empty := count_empty(dataset.inputs):
-        notes.append(f"Imputed {empty:,} empty input cells with their columns' means.")
-    for role, columns in (("inputs", lesson.inputs), ("targets", lesson.outputs)):
-        if names := [column.name for column in columns.columns if column.softness]:
-            notes.append(f"Used a log-like scale for the {role} {', '.join(names)}.")
+        notes.append(f"Imputed {empty:,} empty input cells with their columns' typical values.")
+    logs = {
+        "inputs": (dataset.inputs, [bag.encoding.log_columns for bag in bags]),
+        "targets": (dataset.targets, [bag.log_outputs for bag in bags]),
+    }
+    for role, (table, places) in logs.items():
+        if names := [table.names[place] for place in np.unique(np.concatenate(places))]:
+            notes.append(f"Used a log-like scale for the {role} {listed(names)}.")
     return tuple(notes)
 
 
-def _relevance(model: Model, lesson: TrainingSet) -> Array:
-    """The root mean square change of the outputs for a deviation of each input, as shares."""
-    features = lesson.rows.sample(_RELEVANCE_ROWS).whole().inputs
-    squares = (model.feature_jacobian(features) ** 2).mean(axis=(0, 1)) * features.var(axis=1)
-    sizes = np.sqrt(np.bincount(model.inputs.sources, squares))
-    return np.asarray(sizes / (sizes.sum() + 1e-300))
-
-
-def _assemble(
-    dataset: Dataset, lesson: TrainingSet, plan: Plan, members: list[Member], record: Record
-) -> Model:
-    n_residuals = len(lesson.rows) * plan.network.sizes[-1]
-    shares = member_shares(members, n_residuals)
-    weights = np.array([member.run.weights for member in members])
-    model = Model(
-        lesson.inputs,
-        lesson.outputs,
-        plan.network,
-        weights,
-        shares,
-        record,
-        dataset.flat,
-        dataset.labels,
-    )
-    determined = float(shares @ [member.determined for member in members])
-    record = replace(record, determined=determined, relevance=_relevance(model, lesson))
-    if posteriors := [member.posterior for member in members if member.posterior]:
-        used = min(1.0, np.nan_to_num(determined) / n_residuals)
-        model = replace(model, error_bars=calibrate(lesson, posteriors, shares, used))
-        deviation = np.sqrt(shares @ [each.noise for each in posteriors] + lesson.scatter)
-        typical = lesson.outputs.decode(np.zeros((len(deviation), 1)))[0]
-        record = replace(record, noise=deviation * lesson.outputs.stretch(typical))
-    return replace(model, record=record)
-
-
-def train_model(
+def assemble(
     dataset: Dataset,
-    lesson: TrainingSet,
-    plan: Plan,
+    ensemble: Ensemble,
+    sides: tuple[Columns, Columns],
     settings: Settings,
-    team: Team,
-    tempers: list[Prior],
-    starts: Sequence[Array],
+    executor: Executor,
+    n_rows: int,
 ) -> Model:
-    """Train each member `n_restarts` times, the first ones from `starts`, and keep its best."""
-    # Spawned up front, so that a member's seed does not depend on what ran before it.
-    count, has_bars = len(tempers), not (lesson.classifies or lesson.reconstructs)
-    seeds = np.random.SeedSequence(settings.random_state).spawn(count * settings.n_restarts)
-    jobs = [
-        Job(lesson, plan, settings, i % count, seed, tempers[i % count], start, None, has_bars)
-        for i, (seed, start) in enumerate(zip(seeds, chain(starts, repeat(None)), strict=False))
-    ]
-    trained = team.train(jobs, share=0.9)
-    members = [
-        min(tries, key=lambda member: member.cost)
-        for index in range(count)
-        if (tries := [member for member in trained[index::count] if member])
-    ]
-    best = min(members, key=lambda member: member.cost).run
-    reasons = {member.run.stop_reason for member in members}
-    reason = StopReason.DIVERGED if StopReason.DIVERGED in reasons else best.stop_reason
-    if not all(trained) or reasons & {StopReason.MAX_TIME, StopReason.INTERRUPTED}:
-        reason = StopReason.INTERRUPTED if team.monitor.interrupted else StopReason.MAX_TIME
-    record = Record(plan.solver, reason, best.history, _notes(dataset, lesson), settings.to_plain())
-    return _assemble(dataset, lesson, plan, members, record)
+    """The model, so far without error bars. `sides` are its inputs and its outputs."""
+    weights = ensemble.weights.mean(axis=1)
+    training = ensemble.trials[weights.argmax()].training
+    reason = training.stop_reason
+    if executor.must_stop or executor.cut_short or reason == StopReason.MAX_TIME:
+        reason = StopReason.INTERRUPTED if executor.monitor.interrupted else StopReason.MAX_TIME
+    gammas = np.array([trial.training.effective_parameters for trial in ensemble.trials])
+    known = np.isfinite(gammas)
+    record = Record(
+        training.solver,
+        reason,
+        training.history,
+        n_rows,
+        _notes(dataset, ensemble),
+        settings.to_plain(),
+        float(np.average(gammas[known], weights=weights[known])) if known.any() else np.nan,
+    )
+    bags = tuple(trial.bag for trial in ensemble.trials)
+    return Model(*sides, bags, ensemble.weights, record, dataset.flat, dataset.labels)
+
+
+def _widened(columns: Columns, earlier: Columns) -> Columns:
+    ends = np.vstack([columns.ranges, earlier.ranges])
+    return replace(columns, ranges=np.array([ends.min(axis=0), ends.max(axis=0)]))
+
+
+def _fit(
+    dataset: Dataset,
+    data: TrainingSet,
+    settings: Settings,
+    executor: Executor,
+    previous: Model | None,
+) -> Model:
+    scales = (
+        warm_start.scales_of(previous, settings)
+        if previous
+        else choose_scales(data, settings, executor)
+    )
+    preprocessor, ensemble = Preprocessor(data, scales), None
+    inputs, outputs = preprocessor.inputs(), preprocessor.targets()
+    if previous and warm_start.continues_weights(previous, settings):
+        ensemble, outputs = warm_start.continue_network(previous, preprocessor, settings, executor)
+    elif previous or not settings.describes_network:
+        ensemble = _default_ensemble(preprocessor, settings, executor, previous)
+    ensemble = ensemble or fit_described(
+        preprocessor, preprocessor.design(PLAIN), settings, executor
+    )
+    if previous:
+        inputs, outputs = _widened(inputs, previous.inputs), _widened(outputs, previous.outputs)
+    model = assemble(dataset, ensemble, (inputs, outputs), settings, executor, len(data))
+
+    bars, noise = None, None
+    if previous and 2 * len(data.held) < previous.record.n_rows:  # its rows knew better
+        bars, noise, outputs = (
+            previous.error_bars,
+            previous.record.noise,
+            _widened(previous.outputs, outputs),
+        )
+    elif model.likelihood.has_noise:
+        bars, noise = fit_error_bars(ensemble, dataset, data, outputs)
+    validation = {}
+    if ensemble.linear is not None:
+        rows, places = data.sources(ensemble.rows)
+        predictions = ensemble.predicted[:, places].T, ensemble.linear[:, places].T
+        validation = {"scheme": data.scheme, **score(dataset.take(rows), *predictions)}
+    record = replace(
+        model.record, noise=noise, relevance=relevance(model, data.inputs), validation=validation
+    )
+    return replace(model, outputs=outputs, error_bars=bars, record=record)
 
 
 def fit_model(
@@ -129,24 +150,11 @@ def fit_model(
     monitor: Monitor | None = None,
     previous: Model | None = None,
 ) -> Model:
-    """Train a model, from `previous` and with its transforms if one is given."""
-    team = Team.of(settings, monitor)
-    pilot_seed = np.random.SeedSequence(settings.random_state, spawn_key=(2**31,))
-    pilot = Pilot(settings, team.with_share_of_time(_PILOT_TIME), pilot_seed)
-    with serial_blas:
-        course, chosen, network, starts = Course(dataset), settings, None, []
+    """Train a model, going on from `previous` if one is given."""
+    with executing(settings.n_jobs, settings.max_time, monitor or Monitor()) as executor:
+        rng = np.random.default_rng(settings.random_state)
+        data = make_training_set(dataset, rng)
         if previous:
-            chosen, network = _continued(previous, dataset, settings), previous.network
-            lesson, starts = (
-                course.lesson(previous.inputs, previous.outputs),
-                list(previous.members),
-            )
-        else:
-            lesson = pilot.choose_lesson(course)
-        plan, character = make_plan(lesson, chosen, False, network), Character()
-        if plan.alpha is None and len(plan.network.sizes) > 2:
-            character = pilot.choose_character(lesson, plan.n_members)
-            plan = make_plan(lesson, chosen, character.precise, network)
-        return train_model(
-            dataset, lesson, plan, settings, team, character.tempers(plan.n_members), starts
-        )
+            warm_start.check_targets(previous, dataset)
+            data = warm_start.with_rehearsal(data, previous, rng)
+        return _fit(dataset, data, settings, executor, previous)

@@ -10,6 +10,7 @@ from goodshape.data.table import Table, find_columns
 
 MIN_SPAN = 30  # the largest size over the smallest
 _SIGNED_SPAN = 100  # with both signs, the largest size over the median
+_ADDED_SKEW = 0.6
 MAX_ROWS = 5000
 
 
@@ -40,11 +41,19 @@ def _spans_decades(values: Array) -> bool:
     return _skewness(np.arcsinh(values / _softness(values))) < before
 
 
-def log_softness(table: Table, choice: Any) -> Array:
+def _may_be_a_factor(values: Array) -> bool:
+    """Positive, and not so near zero that a logarithm would give it a long tail."""
+    if len(values) < 8 or values.min() <= 0 or len(np.unique(values)) < 3:
+        return False
+    return _skewness(np.log(values) + 1e-9) < _skewness(values) + _ADDED_SKEW
+
+
+def log_softness(table: Table, choice: Any, power_laws: bool = False) -> Array:
     """Each column's softness, or 0 to stay linear.
 
     `choice` is "auto" for the columns that look as if they span decades, True for all columns of
-    numbers, False for none, or a list of names or positions.
+    numbers, False for none, or a list of names or positions. With `power_laws`, "auto" also
+    takes columns that may be factors in one.
     """
     n_columns, is_automatic = len(table.names), isinstance(choice, str)
     if is_automatic or not np.iterable(choice):
@@ -58,6 +67,8 @@ def log_softness(table: Table, choice: Any) -> Array:
     softness = np.zeros(n_columns)
     for place in places:
         values = sample[place][~np.isnan(sample[place])]
-        if not table.categories[place] and (not is_automatic or _spans_decades(values)):
+        if not table.categories[place] and (
+            not is_automatic or _spans_decades(values) or (power_laws and _may_be_a_factor(values))
+        ):
             softness[place] = _softness(values)
     return softness

@@ -1,6 +1,5 @@
 """Training one network from one start."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -8,149 +7,177 @@ import numpy as np
 
 from goodshape.arrays import Array
 from goodshape.data.rows import Rows
-from goodshape.inference.evidence import WEAK, Evidence, Prior
-from goodshape.inference.posterior import Posterior, laplace
+from goodshape.inference.evidence import Evidence, Hyperparameters
+from goodshape.inference.priors import Prior
+from goodshape.likelihoods.likelihood import Likelihood
 from goodshape.objectives.least_squares import LeastSquares
 from goodshape.objectives.objective import Objective
 from goodshape.objectives.repulsion import Repulsion
-from goodshape.runtime.monitor import Monitor
-from goodshape.runtime.workers import workers
+from goodshape.runtime.executor import Executor
+from goodshape.selection.trial import Training
 from goodshape.solvers.adam import adam
 from goodshape.solvers.backpropagation import backpropagation
 from goodshape.solvers.basin_hopping import basin_hopping
 from goodshape.solvers.conjugate_gradient import conjugate_gradient
-from goodshape.solvers.driver import Driver, Limits, Run, Solver
+from goodshape.solvers.driver import Driver, Limits, Run
 from goodshape.solvers.lbfgs import lbfgs
 from goodshape.solvers.levenberg_marquardt import levenberg_marquardt
-from goodshape.solvers.protocol import Step
+from goodshape.solvers.protocol import Solver, StopReason
 from goodshape.solvers.stochastic import Epochs
 from goodshape.training.plan import Plan
 from goodshape.training.settings import Settings
-from goodshape.training.training_set import TrainingSet
 
-_ESCAPE_PATIENCE = 60
+_HOPPING_PATIENCE = 60
+_SETTLING_UPDATES = 4  # that find the hyperparameters which go with given weights
 
 
 @dataclass(frozen=True)
 class Member:
     run: Run
-    temper: Prior
+    hyper: Hyperparameters | None  # None without the evidence
     loss: float  # on its validation rows if it has any, with every output counting alike
-    cost: float  # what decides between restarts: lower is better
-    determined: float  # the effective number of parameters; NaN without the evidence
-    posterior: Posterior | None
+    cost: float  # what ranks restarts: lower is better
+
+    @property
+    def weights(self) -> Array:
+        return self.run.weights
+
+
+@dataclass(frozen=True)
+class Task:
+    """What a network learns from, and what the evidence needs to know about that."""
+
+    rows: Rows
+    likelihood: Likelihood
+    sample_size_per_row: float = 1.0
+    replicates: float = 1.0
+    min_noise: Array | float = 0.0
+    shares_noise: bool = False
+    unexplained: float = 1.0  # the share of the loss that a start leaves
 
 
 @dataclass(frozen=True)
 class Job:
     """One start of one member. It can be sent to another process."""
 
-    lesson: TrainingSet
+    task: Task
     plan: Plan
     settings: Settings
-    index: int  # of the member
+    prior: Prior
     seed: np.random.SeedSequence
-    temper: Prior = WEAK
     start: Array | None = None
-    trial_rows: Rows | None = None  # held-out rows that a pilot watches, to give up early
-    wants_posterior: bool = False
+    hyper: Hyperparameters | None = None  # that go with `start`
+    validation: Rows | None = None
 
-    def _solver(self, objective: LeastSquares, rng: np.random.Generator) -> Solver:
+    def _parts(self, executor: Executor) -> tuple[LeastSquares, Evidence | None]:
+        task, plan = self.task, self.plan
+        decay = (plan.alpha or 0.0) / len(task.rows) / task.replicates * plan.network.connections
+        objective = LeastSquares(
+            plan.network,
+            task.rows,
+            task.likelihood,
+            decay,
+            executor.workers,
+            None,
+            task.unexplained,
+        )
+        if plan.alpha is not None:
+            return objective, None
+        size = task.sample_size_per_row * len(task.rows)
+        return objective, Evidence(objective, self.prior, size, task.min_noise, task.shares_noise)
+
+    def objective(self, member: Member, executor: Executor) -> LeastSquares:
+        """The one that the member minimised, without any repulsion."""
+        objective, evidence = self._parts(executor)
+        return evidence.applied(objective, member.hyper) if evidence and member.hyper else objective
+
+    def _solver(self, rng: np.random.Generator) -> Solver:
         plan = self.plan
         epochs = Epochs(
-            plan.max_iter, len(objective.rows), plan.batch_size, plan.learning_rate, rng
+            plan.max_iter, len(self.task.rows), plan.batch_size, plan.learning_rate, rng
         )
         solvers: dict[str, Solver] = {
-            "lm": partial(levenberg_marquardt, objective),
-            "cg": partial(conjugate_gradient, objective),
-            "lbfgs": partial(lbfgs, objective),
-            "adam": partial(adam, objective, epochs=epochs),
-            "sgd": partial(
-                backpropagation, objective, epochs=epochs, momentum=self.settings.momentum
-            ),
+            "lm": levenberg_marquardt,
+            "cg": conjugate_gradient,
+            "lbfgs": lbfgs,
+            "adam": partial(adam, epochs=epochs),
+            "sgd": partial(backpropagation, epochs=epochs, momentum=self.settings.momentum),
         }
         return solvers[plan.solver]
 
-    def _evidence(self, objective: LeastSquares) -> Evidence:
-        lesson = self.lesson
-        amount, least_noise = (
-            lesson.amount_per_row * len(objective.rows),
-            lesson.scatter / lesson.replicates,
-        )
-        evidence = Evidence(objective, self.temper, amount, least_noise, lesson.reconstructs)
-        if self.start is not None:  # find the precisions that go with these weights
-            for _ in range(4):
-                evidence.update(
-                    self.start, objective.linearise(self.start).effective_parameters(), 1e6
-                )
-        return evidence
-
-    def _retuner(
-        self, objective: LeastSquares, evidence: Evidence | None
-    ) -> Callable[[Step, int], float | None]:
-        """Set the objective's repulsion, and return what changes the objective between steps."""
-        plan, settings, waiting = self.plan, self.settings, None
+    def train(self, executor: Executor) -> Member:
+        plan, settings, rng = self.plan, self.settings, np.random.default_rng(self.seed)
+        network, (objective, evidence), hyper = plan.network, self._parts(executor), self.hyper
+        start = network.initial_weights(rng) if self.start is None else self.start
+        if evidence:
+            if hyper is None:
+                hyper = evidence.first()
+                for _ in range(0 if self.start is None else _SETTLING_UPDATES):
+                    hyper = evidence.updated(hyper, start, 1e6)
+            objective = evidence.applied(objective, hyper)
+        waiting = None
         if settings.repulsion:
-            repulsion = Repulsion.on(
-                plan.network, settings.repulsion_layers, settings.repulsion_kind
-            )
+            repulsion = Repulsion.on(network, settings.repulsion_layers, settings.repulsion_kind)
             if isinstance(settings.repulsion, str):
                 waiting = repulsion
             else:
-                objective.repulsion = replace(repulsion, strength=float(settings.repulsion))
+                repulsion = replace(repulsion, strength=float(settings.repulsion))
+                objective = objective.retuned(repulsion=repulsion)
         warm_up = max(1, min(plan.max_iter // 10, plan.patience // 2))
 
-        def retune(step: Step, iteration: int) -> float | None:
-            weights, is_due = step.weights, iteration % plan.retune_every == 0
-            if evidence and is_due:
-                evidence.update(
-                    weights, (step.curvature or objective.linearise(weights)).effective_parameters()
-                )
+        def retune(old: LeastSquares, weights: Array, iteration: int) -> LeastSquares | None:
+            nonlocal hyper
+            new = old
+            if evidence and hyper and iteration % plan.retune_every == 0:
+                hyper = evidence.updated(hyper, weights)
+                new = evidence.applied(new, hyper)
             if waiting and iteration == warm_up:
-                objective.repulsion = waiting.balanced(
-                    objective.mean_loss(weights), weights, objective.rows
+                new = new.retuned(
+                    repulsion=waiting.balanced(new.mean_loss(weights), weights, new.rows)
                 )
-            elif not (evidence and is_due):
-                return None
-            return objective.mean_loss(weights) + objective.penalty(weights)
+            return None if new is old else new
 
-        return retune
-
-    def train(self, monitor: Monitor, share: float, deadline: float, threads: int) -> Member:
-        lesson, plan, network = self.lesson, self.plan, self.plan.network
-        rng = np.random.default_rng(self.seed)
-        start = network.initial_weights(rng) if self.start is None else self.start
-        held, watched = None, self.trial_rows
-        if plan.early_stopping:
-            n_folds = max(2, round(1 / self.settings.validation_fraction))
-            kept, held = lesson.split(n_folds, self.index)
-            lesson, watched = lesson.part(kept), lesson.rows.subset(held)
-
-        with workers(threads) as pool:
-            decay = (plan.alpha or 0.0) / len(lesson.rows) / lesson.replicates * network.connections
-            objective = LeastSquares(network, lesson.rows, lesson.loss, decay, pool)
-            validation = watched and Objective(network, watched, lesson.loss, workers=pool)
-            limits = Limits(plan.max_iter, plan.tol, plan.patience, deadline)
-            objective.unexplained = lesson.unexplained
-            evidence = self._evidence(objective) if plan.alpha is None else None
-            solver, retune = self._solver(objective, rng), self._retuner(objective, evidence)
-            is_fixed = not (evidence or validation or self.settings.repulsion)
-            if plan.solver == "lm" and len(network.sizes) > 2 and is_fixed:
-                solver = partial(basin_hopping, solver, network, rng)
-                limits = replace(limits, patience=_ESCAPE_PATIENCE)
-            run = Driver(objective, limits, monitor, share, validation or None, retune).run(
-                solver, start
+        validation = None
+        if self.validation:
+            validation = Objective(
+                network, self.validation, self.task.likelihood, workers=executor.workers
             )
+        solver, limits = (
+            self._solver(rng),
+            Limits(plan.max_iter, plan.tol, plan.patience, executor.deadline),
+        )
+        is_fixed = not (evidence or validation or settings.repulsion)
+        if plan.solver == "lm" and len(network.sizes) > 2 and is_fixed:
+            solver = partial(basin_hopping, solver, network, rng)
+            limits = replace(limits, patience=_HOPPING_PATIENCE)
+        driver = Driver(objective, limits, executor.monitor, executor.progress, validation, retune)
+        run = driver.run(solver, start)
 
-            loss = (validation or Objective(network, lesson.rows, lesson.loss)).mean_loss(
-                run.weights
-            )
-            cost = loss if validation or evidence else loss + objective.penalty(run.weights)
-            posterior = None
-            if self.wants_posterior:
-                outside = None if held is None else (held, self.lesson.rows.subset(held))
-                posterior = laplace(
-                    objective, lesson, run.weights, evidence, plan.n_members, rng, outside
-                )
-        determined = evidence.determined if evidence else np.nan
-        return Member(run, self.temper, loss, cost, determined, posterior)
+        if run.stop_reason == StopReason.MAX_TIME:
+            executor.cut_short.add(True)
+        if evidence and hyper and not hyper.effective_parameters:  # it ended before any update
+            hyper = evidence.updated(hyper, run.weights)
+        cost = loss = (validation or self._parts(executor)[0]).mean_loss(run.weights)
+        if not (validation or evidence):
+            cost += driver.objective.penalty(run.weights)
+        elif not validation and evidence and hyper and settings.n_restarts > 1:
+            cost = -evidence.log_evidence(hyper, run.weights)
+        return Member(run, hyper, loss, cost)
+
+
+def member_shares(members: list[Member]) -> Array:
+    """Equal, but a member that is stuck at a loss far above the best one's counts for little."""
+    losses = np.array([member.loss for member in members]) + 1e-300
+    trust = np.maximum(np.minimum(1.0, 2 * losses.min() / losses) ** 2, 1e-12)
+    return np.asarray(trust / trust.sum())
+
+
+def training_of(members: list[Member], solver: str, has_noise: bool) -> Training:
+    best, shares = min(members, key=lambda member: member.loss).run, member_shares(members)
+    reasons = {member.run.stop_reason for member in members}
+    reason = StopReason.DIVERGED if StopReason.DIVERGED in reasons else best.stop_reason
+    if not (hypers := [member.hyper for member in members if member.hyper]):
+        return Training(solver, reason, best.history)
+    gamma = float(shares @ [hyper.effective_parameters for hyper in hypers])
+    noise = np.sqrt(shares @ [hyper.noise for hyper in hypers]) if has_noise else None
+    return Training(solver, reason, best.history, gamma, noise)

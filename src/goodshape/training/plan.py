@@ -1,20 +1,20 @@
-"""Settling every "auto" from the data. No choice reads a clock or the number of cores."""
+"""Settling every "auto" of one network. No choice reads a clock or the number of cores."""
 
 from dataclasses import dataclass
 from typing import Any
 
 from goodshape.network.architecture import Network
-from goodshape.network.gauss_newton import cheapest_sum
-from goodshape.objectives.least_squares import bytes_needed, in_residual_space
-from goodshape.objectives.objective import row_cost
+from goodshape.objectives.least_squares import bytes_needed
+from goodshape.selection.budget import SIZES, WORK, iteration_work
+from goodshape.selection.candidates import SmallNetwork
+from goodshape.training.design import Design
 from goodshape.training.settings import Settings
-from goodshape.training.training_set import TrainingSet
 
 MAX_LM_BYTES = 4 << 30
 MAX_WEIGHTS = 50_000_000
 AUTO_LM_BYTES = bytes_needed(2500, 2500)
-_WORK = 5e11  # multiply-adds for a default fit: about ten seconds of one core
 _FIRST_LAYER_WEIGHTS = 1200
+_MAX_MEMBERS = 8
 
 
 @dataclass(frozen=True)
@@ -36,31 +36,22 @@ def _chosen(value: Any, automatic: Any) -> Any:
     return automatic if value is None or isinstance(value, str) else value
 
 
-def _automatic_widths(lesson: TrainingSet, precise: bool) -> tuple[int, ...]:
-    n_rows, n_outputs = len(lesson.rows), lesson.outputs.n_features
-    size = sum(n_rows >= edge for edge in (100, 2500, 30_000))
-    if precise:
-        first, *others = ((10, 8), (14, 14, 12), (16, 16, 14), (24, 20, 16))[size]
-    else:
-        first, *others = ((10, 8), (16, 12), (24, 16), (32, 24))[size]
-    others[-1] = max(others[-1], min(2 * n_outputs, 32))
-    return (min(first, max(8, _FIRST_LAYER_WEIGHTS // lesson.inputs.n_features)), *others)
-
-
-def _network(lesson: TrainingSet, settings: Settings, precise: bool) -> Network:
-    gain = _chosen(settings.augmentation, 0.0)
+def choose_network(candidate: SmallNetwork, design: Design, settings: Settings) -> Network:
+    """The candidate's network for this table, where the settings leave it open."""
+    n_inputs, n_outputs = design.n_features, design.likelihood.n_outputs
+    gain = _chosen(settings.augmentation, candidate.gain)
     activation = settings.activation
     if activation == "auto":
-        best = "silu" if precise else "relu" if lesson.classifies else "tanh"
-        activation = "tanh" if gain or settings.repulsion else best
+        activation = "tanh" if gain or settings.repulsion else candidate.activation
 
     def build(widths: tuple[int, ...]) -> Network:
-        sizes = (lesson.inputs.n_features, *widths, lesson.outputs.n_features)
-        return Network.uniform(sizes, activation, gain if widths else 0.0)
+        return Network.uniform((n_inputs, *widths, n_outputs), activation, gain if widths else 0.0)
 
     if settings.widths is not None:
         return build(settings.widths)
-    widths = _automatic_widths(lesson, precise)
+    first, *others = candidate.widths[sum(len(design.data) >= edge for edge in SIZES)]
+    others[-1] = max(others[-1], min(2 * n_outputs, 32))
+    widths = (min(first, max(8, _FIRST_LAYER_WEIGHTS // n_inputs)), *others)
     cap = (settings.max_weights or MAX_WEIGHTS) // _chosen(settings.n_members, 1)
     while widths and build(widths).n_weights > cap:
         if len(widths) > 1 and max(widths) <= 5:
@@ -70,34 +61,16 @@ def _network(lesson: TrainingSet, settings: Settings, precise: bool) -> Network:
     return build(widths)
 
 
-def _iteration_work(lesson: TrainingSet, network: Network, solver: str, precise: bool) -> float:
-    n_rows, size = len(lesson.rows), network.n_weights
-    gradient = 3.0 * row_cost(network) * n_rows
-    if solver != "lm":
-        return 2 * gradient
-    residuals = n_rows * lesson.loss.n_factors
-    if in_residual_space(size, residuals):
-        return 12 * gradient + 2.0 * residuals**2 * size
-    if precise:
-        matrix = min(n_rows, 30 * size) * cheapest_sum(network, lesson.loss.n_factors).cost
-        return 4 * gradient + matrix + size**3 / 2
-    return 14 * gradient + size**3
-
-
-def _check_size(network: Network, n_members: int, settings: Settings) -> None:
-    total, cap = (
-        network.n_weights * n_members,
-        min(settings.max_weights or MAX_WEIGHTS, MAX_WEIGHTS),
-    )
+def check_size(total: int, settings: Settings) -> None:
+    cap = min(settings.max_weights or MAX_WEIGHTS, MAX_WEIGHTS)
     if total > cap:
         limit = "max_weights" if cap == settings.max_weights else "the limit"
         raise ValueError(f"The model would need {total:,} weights, but {limit} is {cap:,}.")
 
 
-def _solver(lesson: TrainingSet, network: Network, settings: Settings) -> str:
-    need = bytes_needed(network.n_weights, len(lesson.rows) * lesson.loss.n_factors)
+def _solver(network: Network, n_rows: int, need: int, settings: Settings) -> str:
     if settings.solver == "auto":
-        return "lm" if need <= AUTO_LM_BYTES else "lbfgs" if len(lesson.rows) < 1000 else "adam"
+        return "lm" if need <= AUTO_LM_BYTES else "lbfgs" if n_rows < 1000 else "adam"
     if settings.solver == "lm" and need > MAX_LM_BYTES:
         raise ValueError(
             f"solver='lm' would need {need / 2**30:,.1f} GB of memory for {network.n_weights:,} "
@@ -108,35 +81,31 @@ def _solver(lesson: TrainingSet, network: Network, settings: Settings) -> str:
 
 
 def make_plan(
-    lesson: TrainingSet, settings: Settings, precise: bool = False, network: Network | None = None
+    network: Network, n_rows: int, n_factors: int, settings: Settings, lm_iterations: int = 400
 ) -> Plan:
-    """`precise` is for data with so little noise that more digits are there to be had."""
-    network = network or _network(lesson, settings, precise)
-    n_rows, solver = len(lesson.rows), _solver(lesson, network, settings)
+    need = bytes_needed(network.n_weights, n_rows * n_factors)
+    solver = _solver(network, n_rows, need, settings)
     is_bayes, is_stochastic = settings.alpha == "bayes", solver in ("adam", "sgd")
-    need = bytes_needed(network.n_weights, n_rows * lesson.loss.n_factors)
     has_evidence = is_bayes and (solver == "lm" or need <= AUTO_LM_BYTES)
 
-    if solver != "lm":
-        # An epoch of a small table is only a few steps.
-        iterations = 200 if is_stochastic and n_rows >= 1000 else 1000
-    else:
-        iterations = 400 if precise or not is_bayes else 30 if n_rows < 2500 else 60
-    if solver == "lm" and is_bayes and lesson.classifies and not precise and n_rows < 1000:
-        iterations = 8  # further ones only make a few rows' classes look certain
-    affordable = _WORK / _iteration_work(lesson, network, solver, precise)
+    # An epoch of a small table is only a few steps.
+    iterations = (
+        lm_iterations if solver == "lm" else 200 if is_stochastic and n_rows >= 1000 else 1000
+    )
+    affordable = WORK / iteration_work(network, n_rows, n_factors, solver)
     members = 1
     if is_bayes and len(network.sizes) > 2:
-        most = 8 if solver == "lm" and not precise else 4
+        most = _MAX_MEMBERS if iterations < 100 else _MAX_MEMBERS // 2
         members = min(most, 2 * max(1, int(affordable / iterations / 2)))
         members = max(1, min(members, (settings.max_weights or MAX_WEIGHTS) // network.n_weights))
     members = _chosen(settings.n_members, members)
-    _check_size(network, members, settings)
+    check_size(network.n_weights * members, settings)
     iterations = int(
         min(iterations, max(affordable / 2, 10 if is_stochastic else iterations / 8, 20))
     )
 
     tol = 0.0 if is_stochastic else 1e-3 if has_evidence and solver == "lm" else 1e-6
+    lm_retunes = 2 if iterations < 100 else 5
     return Plan(
         network=network,
         solver=solver,
@@ -150,5 +119,5 @@ def make_plan(
         and n_rows > 1,
         batch_size=min(n_rows, _chosen(settings.batch_size, min(256, max(16, n_rows // 16)))),
         learning_rate=_chosen(settings.learning_rate_init, min(0.01, 0.3 / max(network.sizes))),
-        retune_every=(5 if precise else 2) if solver == "lm" else 10 if is_stochastic else 40,
+        retune_every=lm_retunes if solver == "lm" else 10 if is_stochastic else 40,
     )

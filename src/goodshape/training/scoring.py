@@ -1,114 +1,60 @@
-"""Scoring on held-out rows, beside a linear model, in a way that does not flatter."""
+"""Scores that a fit does not give by itself: on another table, or by fitting each fold anew."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from goodshape.arrays import Array
 from goodshape.data.dataset import Dataset
-from goodshape.data.folds import find_clusters
-from goodshape.model.model import Model
+from goodshape.data.table import Table
+from goodshape.data.training_set import make_training_set
+from goodshape.model.model import Model, likelihood_of
+from goodshape.runtime.executor import Executor
 from goodshape.runtime.monitor import Monitor
+from goodshape.runtime.workers import serial_blas
+from goodshape.selection.portfolio import LINEAR
+from goodshape.selection.scores import score
+from goodshape.training.design import Preprocessor, Scales
 from goodshape.training.fit import fit_model
+from goodshape.training.linear import fit_linear
 from goodshape.training.settings import Settings
 
-_N_FOLDS = 5
-MAX_CROSS_VALIDATED = 2000  # independent rows
-MIN_ROWS = 5
+_MAX_REFITTED_ROWS = 2000  # one fold of a larger table says enough
 
 
-@dataclass(frozen=True)
-class Scheme:
-    description: str
-    held_out: list[Array]  # for each scoring fit, a mask of the rows that it does not see
+def _linear(dataset: Dataset, new: Table) -> Array:
+    """The (rows, outputs) predictions of the linear candidate."""
+    data, seed = make_training_set(dataset, np.random.default_rng(0)), np.random.SeedSequence(0)
+    scales = Scales(np.zeros(len(new.names)), np.zeros(len(dataset.targets.names)))
+    with serial_blas:
+        bag = fit_linear(
+            LINEAR, Preprocessor(data, scales).design(LINEAR.features), seed, Executor()
+        ).bag
+    return bag.predict(likelihood_of(data.labels, bag.n_outputs), new.values.T).T
 
 
-@dataclass(frozen=True)
-class Score:
-    """An error measure for one target, in the target's own units."""
-
-    target: str
-    measure: str
-    network: float
-    linear: float
-
-
-def choose_scheme(dataset: Dataset) -> Scheme:
-    clusters = find_clusters(dataset)
-    n_clusters = int(clusters.numbers.max()) + 1
-    if n_clusters < (2 if clusters.kind == "groups" else MIN_ROWS):
-        return Scheme(
-            f"not scored: there are too few independent {clusters.kind} to hold any out", []
-        )
-    folds = clusters.folds(_N_FOLDS)
-    held_out = [folds == fold for fold in range(folds.max() + 1)]
-    together = {
-        "groups": f"each of the {n_clusters:,} groups stays together",
-        "series": "the rows follow each other in time, so they are split in blocks",
-        "rows": "rows with equal inputs stay together",
-    }[clusters.kind]
-    # One fold of a series or of a few groups says little, however many rows it has.
-    if n_clusters <= MAX_CROSS_VALIDATED and len(dataset) <= 10 * MAX_CROSS_VALIDATED:
-        return Scheme(f"{len(held_out)}-fold cross-validation; {together}", held_out)
-    return Scheme(f"{held_out[-1].sum():,} rows held out; {together}", held_out[-1:])
-
-
-def _linear(dataset: Dataset, settings: Settings) -> Model:
-    plain = Settings(
-        hidden_layer_sizes=(),
-        log_inputs=False,
-        log_targets=False,
-        n_jobs=settings.n_jobs,
-        random_state=0,
-    )
-    return fit_model(dataset, plain)
-
-
-def _scores(truth: Dataset, network: Array, linear: Array) -> list[Score]:
-    if truth.labels is not None:
-        codes = truth.targets.values.argmax(axis=1)
-        wrong = (float(np.mean(each.argmax(axis=1) != codes)) for each in (network, linear))
-        chances = (each[np.arange(len(codes)), codes] for each in (network, linear))
-        losses = (float(-np.log(np.maximum(each, 1e-15)).mean()) for each in chances)
-        return [Score("classes", "log loss", *losses), Score("classes", "error rate", *wrong)]
-
-    def rmse(predicted: Array) -> list[float]:
-        errors = (predicted - truth.targets.values).T
-        known = (error[~np.isnan(error)] for error in errors)
-        # hypot, because squares overflow near 1e154.
-        return [
-            float(np.hypot.reduce(e, initial=0) / np.sqrt(len(e))) if len(e) else np.nan
-            for e in known
-        ]
-
-    rows = zip(truth.targets.names, rmse(network), rmse(linear), strict=True)
-    return [Score(name, "RMSE", ours, theirs) for name, ours, theirs in rows]
-
-
-def score_on(test: Dataset, model: Model, dataset: Dataset, settings: Settings) -> list[Score]:
+def score_on(test: Dataset, model: Model, dataset: Dataset) -> dict[str, Any]:
     """Score `model`, which learnt from `dataset`, on rows of another table."""
-    return _scores(
-        test, model.predict(test.inputs), _linear(dataset, settings).predict(test.inputs)
-    )
+    return score(test, model.predict(test.inputs), _linear(dataset, test.inputs))
 
 
-def cross_score(
-    dataset: Dataset, scheme: Scheme, settings: Settings, monitor: Monitor
-) -> list[Score]:
-    """Fit anew for each held-out part. `max_time` covers them all. Empty if interrupted."""
-    if not scheme.held_out:
-        return []
-    if settings.max_time:
-        settings = replace(settings, max_time=settings.max_time / len(scheme.held_out))
+def score_by_refitting(dataset: Dataset, settings: Settings, monitor: Monitor) -> dict[str, Any]:
+    """`max_time` covers all folds. Empty if interrupted, or if there are too few rows."""
+    data = make_training_set(dataset, np.random.default_rng(settings.random_state))
+    folds = data.folds if data.places is None else data.folds[data.places]
+    is_large = data.is_independent and len(data) > _MAX_REFITTED_ROWS
+    count = 1 if is_large else data.n_folds
+    if data.n_folds < 2:
+        return {}
+    settings = replace(settings, max_time=settings.max_time and settings.max_time / count)
     network, linear = np.zeros((2, *dataset.targets.values.shape))
-    for held in scheme.held_out:
-        seen, unseen = (
-            dataset.take(np.flatnonzero(~held)),
-            dataset.inputs.take(np.flatnonzero(held)),
-        )
-        network[held] = fit_model(seen, settings, monitor).predict(unseen)
+    for fold in range(count):
+        seen, rows = dataset.take(np.flatnonzero(folds != fold)), np.flatnonzero(folds == fold)
+        network[rows] = fit_model(seen, settings, monitor).predict(dataset.inputs.take(rows))
         if monitor.interrupted:
-            return []
-        linear[held] = _linear(seen, settings).predict(unseen)
-    rows = np.flatnonzero(np.logical_or.reduce(scheme.held_out))
-    return _scores(dataset.take(rows), network[rows], linear[rows])
+            return {}
+        linear[rows] = _linear(seen, dataset.inputs.take(rows))
+    rows = np.flatnonzero(folds < count)
+    scheme = f"{len(rows):,} rows held out" if is_large else data.scheme
+    return {"scheme": scheme, **score(dataset.take(rows), network[rows], linear[rows])}

@@ -46,6 +46,12 @@ def _plain(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
+# These leave the choice of networks to the portfolio, or mean nothing without another setting.
+_FOR_ANY_FIT = (
+    *("max_weights", "log_inputs", "log_targets", "max_time", "n_jobs", "random_state"),
+    *("repulsion_kind", "repulsion_layers", "validation_fraction", "momentum"),
+)
+
 _COUNT = (_is_count, "a whole number above 0")
 _SIZE = (_is_size, "a number from 0 up")
 _COLUMNS = (lambda v: _is_flag(v) or np.iterable(v), "True, False or a list of columns")
@@ -54,7 +60,7 @@ _POSITIVE = (_is_positive, "a number above 0")
 # For each setting: the words that it takes, a test of other values, and that test in words.
 _RULES: dict[str, tuple[tuple[str | None, ...], Any, str]] = {
     "hidden_layer_sizes": (("auto",), _are_widths, "a tuple of whole numbers above 0"),
-    "activation": (("auto", *ACTIVATIONS), None, ""),
+    "activation": (("auto", *(name for name in ACTIVATIONS if name != "sine")), None, ""),
     "augmentation": (("auto",), *_SIZE),
     "solver": (("auto", *SOLVERS), None, ""),
     "alpha": (("bayes",), *_SIZE),
@@ -124,6 +130,16 @@ class Settings:
         if isinstance(self.hidden_layer_sizes, str):
             return None
         return tuple(int(width) for width in np.atleast_1d(self.hidden_layer_sizes))
+
+    @property
+    def describes_network(self) -> bool:
+        """Whether the user has said anything about the network or its training."""
+        values = ((each, getattr(self, each.name)) for each in fields(self))
+        return any(
+            each.name not in _FOR_ANY_FIT and _plain(value) != each.default
+            for each, value in values
+            if not (each.name == "early_stopping" and not value)
+        )
 
     def to_plain(self) -> dict[str, Any]:
         """The settings that shape the model, as JSON can hold them."""

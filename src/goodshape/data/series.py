@@ -1,0 +1,63 @@
+"""Telling a series in time from a table that is only sorted, or laid out as a grid.
+
+In a series, a row resembles its neighbour more than it does a row a few steps on: the variogram
+γ(k) = E|x_{t+k} − x_t| grows with k. Sorting by a class or by any other key makes the rows of a
+stretch alike too, but leaves them in random order within it, so that the variogram is flat.
+"""
+
+import numpy as np
+
+from goodshape.arrays import Array
+from goodshape.data.dataset import Dataset
+
+_MIN_ROWS = 40
+_MAX_ROWS, _MAX_COLUMNS = 5000, 200  # that are examined
+_LAG = 8
+_GROWTH = 2.0  # γ(_LAG) / γ(1); below it a neighbour is too far off to give a row away
+_MAX_STEP = 0.5  # deviations; between independent rows the median step is 0.95
+_ONE_WAY = 0.85  # the fraction of steps with one sign from which a column counts as sorted
+
+
+def _is_sorted(columns: Array) -> Array:
+    """Of (columns, rows). It also holds for a column that is sorted within groups."""
+    steps = np.diff(columns)
+    up, down = (steps > 0).sum(axis=1), (steps < 0).sum(axis=1)
+    return np.asarray(np.maximum(up, down) >= _ONE_WAY * (up + down))
+
+
+def _creeps(column: Array) -> bool:
+    """Whether its steps are small. A setting that is held and then changed jumps instead."""
+    steps = np.abs(np.diff(column))
+    return bool(np.median(steps[steps > 0]) < _MAX_STEP * np.nanstd(column))
+
+
+def _is_swept(column: Array) -> bool:
+    """Whether it runs through the same few values again and again, as a grid's factor does."""
+    column = column[np.concatenate([[True], np.diff(column) != 0])]
+    n_values = len(np.unique(column))
+    n_steps = len(np.unique(column[:-1] + 1j * column[1:]))
+    return n_steps <= 2 * n_values <= len(column)
+
+
+def is_series(dataset: Dataset) -> bool:
+    """Whether rows follow each other in time, judged by a quarter of the inputs drifting."""
+    numeric = np.flatnonzero([not known for known in dataset.inputs.categories])
+    numeric = numeric[:: 1 + len(numeric) // _MAX_COLUMNS]
+    columns = np.array(dataset.inputs.values[:_MAX_ROWS, numeric].T, np.float64, order="C")
+    columns = columns[:, np.concatenate([[True], (columns[:, 1:] != columns[:, :-1]).any(axis=0)])]
+    if columns.shape[1] < _MIN_ROWS:
+        return False
+    columns /= np.fmax.reduce(np.abs(columns), axis=1, initial=1e-300)[:, None]
+    # Square roots, so that a few jumps between sorted groups cannot rule the sums.
+    near, far = (
+        np.nansum(np.sqrt(np.abs(columns[:, lag:] - columns[:, :-lag])), axis=1) ** 2
+        for lag in (1, _LAG)
+    )
+    growing = columns[far > _GROWTH * near]
+    drifting = sum(_creeps(each) and not _is_swept(each) for each in growing[~_is_sorted(growing)])
+    if not drifting or 4 * drifting < np.count_nonzero(far):
+        return False
+    # Sorting by a target orders the inputs that set it, but takes no time.
+    steps = np.diff(np.asarray(dataset.targets.values[:_MAX_ROWS], np.float64), axis=0)
+    is_key = ((steps >= 0).all(axis=0) | (steps <= 0).all(axis=0)) & steps.any(axis=0)
+    return dataset.labels is not None or not is_key.any()

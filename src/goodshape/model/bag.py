@@ -1,0 +1,104 @@
+"""A bag: members that share their transforms and their architecture, and are averaged."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from goodshape.arrays import Array
+from goodshape.likelihoods.likelihood import Likelihood
+from goodshape.network.architecture import Network
+from goodshape.network.trace import Trace, output_changes, outputs_of
+from goodshape.transforms.encoding import Encoding
+from goodshape.transforms.transform import (
+    OutputTransform,
+    Transform,
+    forward,
+    pullback,
+    require,
+    stages,
+)
+
+
+@dataclass(frozen=True)
+class Bag:
+    """Its methods take `x` as (columns, rows) in users' units, and give (outputs, rows)."""
+
+    name: str  # of the candidate that it came from
+    inputs: tuple[Transform, ...]  # the first is an `Encoding`
+    network: Network
+    members: Array  # (members, weights)
+    shares: Array  # each member's share of the average
+    outputs: tuple[OutputTransform, ...] = ()  # applied to the average
+    # (members, draws, weights) from each member's posterior, less its mean. They may cover the
+    # last layer alone.
+    draws: Array | None = None
+
+    def __post_init__(self) -> None:
+        network, n_members = self.network, len(self.shares)
+        require(self.inputs and isinstance(self.inputs[0], Encoding) and n_members)
+        require(self.shares.ndim == 1 and self.members.shape == (n_members, network.n_weights))
+        require(self.inputs[-1].n_outputs == network.sizes[0])
+        require(not self.outputs or self.outputs[0].n_inputs == network.sizes[-1])
+        for chain in (self.inputs, self.outputs):
+            require(all(a.n_outputs == b.n_inputs for a, b in pairwise(chain)))
+        if self.draws is not None:
+            require(self.draws.ndim == 3 and self.draws.size and len(self.draws) == n_members)
+            last = network.layers(self.members[0])[-1]
+            require(self.draws.shape[2] in (network.n_weights, last.size) and network.output_bias)
+
+    @property
+    def encoding(self) -> Encoding:
+        first: Any = self.inputs[0]
+        return first
+
+    @property
+    def log_outputs(self) -> Array:
+        """The outputs that it learnt on a log-like scale."""
+        return np.flatnonzero(getattr(self.outputs[-1], "amplitude", ()) if self.outputs else ())
+
+    @property
+    def n_outputs(self) -> int:
+        return self.outputs[-1].n_outputs if self.outputs else self.network.sizes[-1]
+
+    @property
+    def n_weights(self) -> int:
+        return self.members.size + sum(each.n_weights for each in (*self.inputs, *self.outputs))
+
+    def _average(self, likelihood: Likelihood, features: Array) -> Array:
+        return likelihood.average(self.network, self.members, self.shares, features)
+
+    def predict(self, likelihood: Likelihood, x: Array) -> Array:
+        return forward(self.outputs, self._average(likelihood, forward(self.inputs, x)))
+
+    def deviation(self, x: Array) -> Array:
+        """The root of the members' mean posterior variance plus their variance about their mean.
+
+        It is 0 without a posterior.
+        """
+        if self.draws is None:
+            return np.zeros((self.n_outputs, x.shape[1]))
+        features = forward(self.inputs, x)
+        outputs = np.array([outputs_of(self.network, each, features) for each in self.members])
+        mean = np.tensordot(self.shares, outputs, 1)
+        variances = (outputs - mean) ** 2
+        for variance, weights, draws in zip(variances, self.members, self.draws, strict=True):
+            variance += (output_changes(self.network, weights, draws, features) ** 2).mean(axis=0)
+        deviation = np.sqrt(np.tensordot(self.shares, variances, 1))
+        for transform, values in zip(self.outputs, stages(self.outputs, mean), strict=False):
+            deviation = transform.deviation(values, deviation)
+        return np.asarray(deviation)
+
+    def encoded_pullback(self, likelihood: Likelihood, x: Array, cotangent: Array) -> Array:
+        """From derivatives by the outputs, (count, outputs, rows), to those by `encoding`'s."""
+        before = stages(self.inputs, x)
+        features = before[-1]
+        after = stages(self.outputs, self._average(likelihood, features)) if self.outputs else []
+        cotangent = pullback(self.outputs, after, cotangent)
+        trace, total = Trace(self.network, x.shape[1]), np.zeros((len(cotangent), *features.shape))
+        for weights, share in zip(self.members, self.shares, strict=True):
+            at_outputs = likelihood.link_pullback(trace.forward(weights, features), cotangent)
+            for part, each in zip(total, at_outputs, strict=True):
+                part += trace.input_gradient(share * each)
+        return pullback(self.inputs[1:], before[1:], total)
