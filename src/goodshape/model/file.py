@@ -1,175 +1,190 @@
 """The model file: an uncompressed `.npz` with a versioned JSON entry. See docs/model-file.md.
 
-Kernels do not check their bounds, so nothing is returned before every shape has been checked.
+A model is a tree of frozen dataclasses, which are written and read by their fields' types. Kernels
+do not check their bounds, so the reader checks every type, and each dataclass its own shapes.
 """
 
-import io
 import json
-import zipfile
-from dataclasses import asdict
-from pathlib import Path
-from typing import Any
+import math
+from dataclasses import fields, is_dataclass
+from functools import cache
+from typing import Any, get_args, get_origin, get_type_hints
 
 import numpy as np
 
 from goodshape.arrays import Array
 from goodshape.files import StrPath, atomic_write
-from goodshape.model.columns import Column, Columns
-from goodshape.model.error_bars import ErrorBars
-from goodshape.model.model import Model, Record
+from goodshape.model.migration import from_format_1
+from goodshape.model.model import Model
+from goodshape.model.npz import read_arrays
+from goodshape.model.record import Record
 from goodshape.network.architecture import Network
 from goodshape.solvers.driver import HISTORY
 from goodshape.solvers.protocol import StopReason
+from goodshape.transforms.bins import Bins
+from goodshape.transforms.decoding import Decoding
+from goodshape.transforms.encoding import Encoding
+from goodshape.transforms.projection import Projection
+from goodshape.transforms.smooth_clip import SmoothClip
+from goodshape.transforms.transform import OutputTransform, Transform, require
 
-FORMAT, VERSION = "goodshape-model", 1
+FORMAT, VERSION = "goodshape-model", 2
+
+TRANSFORMS: dict[str, type] = {
+    "bins": Bins,
+    "decoding": Decoding,
+    "encoding": Encoding,
+    "projection": Projection,
+    "smooth_clip": SmoothClip,
+}
+_KINDS = {transform: kind for kind, transform in TRANSFORMS.items()}
+
+# The fields whose arrays do not hold floats.
+_LAYOUTS = {
+    (Bins, "sources"): "integers",
+    (Record, "history"): "history",
+    (Model, "labels"): "list",
+}
+_CURVES = ("iteration", "loss", "validation")  # no times, so that equal fits give equal files
+_MAX_LABEL_CHARACTERS = 10**7  # NumPy pads every label to the longest
 
 
 class _NewerFile(Exception):
     pass
 
 
+@cache
+def _field_types(kind: Any) -> dict[str, Any]:
+    hints = get_type_hints(kind)
+    return {each.name: hints[each.name] for each in fields(kind)}
+
+
+def _narrowed(values: Array) -> Array:
+    """In single precision, if that loses nothing."""
+    values = np.ascontiguousarray(values, "<f8")
+    with np.errstate(all="ignore"):
+        single = values.astype("<f4")
+    return single if np.array_equal(single, values, equal_nan=True) else values
+
+
+def _write(value: Any, path: str, arrays: dict[str, Any], layout: str | None = None) -> Any:
+    """`value` as JSON can hold it. An array goes into `arrays`, and leaves its name."""
+    if isinstance(value, np.ndarray):
+        if layout == "list":
+            return value.tolist()
+        if layout == "history":
+            value = np.column_stack([value[name] for name in _CURVES])
+        arrays[path] = value.astype("<i8") if layout == "integers" else _narrowed(value)
+        return path
+    if isinstance(value, tuple | list):
+        return [_write(each, f"{path}.{place}", arrays) for place, each in enumerate(value)]
+    if not is_dataclass(value):
+        return value
+    kind: Any = type(value)
+    return ({"kind": _KINDS[kind]} if kind in _KINDS else {}) | {
+        name: _write(getattr(value, name), f"{path}.{name}", arrays, _LAYOUTS.get((kind, name)))
+        for name in _field_types(kind)
+    }
+
+
 def save_model(model: Model, path: StrPath) -> None:
-    record = model.record
-    header = {
-        "format": FORMAT,
-        "version": VERSION,
-        "inputs": asdict(model.inputs),
-        "outputs": asdict(model.outputs),
-        "network": asdict(model.network),
-        "flat": model.flat,
-        "solver": record.solver,
-        "stop_reason": record.stop_reason,
-        "notes": record.notes,
-        "settings": record.settings,
-        "determined": None if np.isnan(record.determined) else record.determined,
-        "label_name": model.label_name,
-        "code_layer": model.code_layer,
-        "labels": None if model.labels is None else model.labels.tolist(),
-    }
-    arrays: dict[str, Any] = {
-        "header": np.frombuffer(json.dumps(header, default=np.generic.item).encode(), np.uint8),
-        "members": model.members,
-        "shares": model.shares,
-        # Times are left out, so that the same fit gives the same file.
-        "history": np.column_stack([record.history["loss"], record.history["validation"]]),
-    }
-    optional = {"relevance": record.relevance, "noise": record.noise}
-    arrays |= {name: array for name, array in optional.items() if array is not None}
-    arrays |= vars(model.error_bars) if model.error_bars else {}
+    arrays: dict[str, Any] = {}
+    header = {"format": FORMAT, "version": VERSION, "model": _write(model, "model", arrays)}
+    text = json.dumps(header, default=lambda numpy_value: numpy_value.tolist())
+    arrays = {"header": np.frombuffer(text.encode(), np.uint8)} | arrays
+    try:
+        _parse(arrays)
+    except ValueError as error:
+        raise ValueError(
+            "This model holds NaN, infinity or a value of the wrong type, so it cannot be saved."
+        ) from error
     with atomic_write(path) as file:
         np.savez(file, **arrays)
 
 
-def read_arrays(path: StrPath) -> dict[str, Array]:
-    """Unlike `np.load`, this never takes more memory than the file's own size."""
-    arrays = {}
-    content = Path(path).read_bytes()
-    with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        _require(sum(entry.file_size for entry in archive.infolist()) <= len(content))
-        for entry in archive.infolist():
-            stream = io.BytesIO(archive.read(entry))
-            np.lib.format.read_magic(stream)
-            shape, is_fortran, dtype = np.lib.format.read_array_header_1_0(stream)
-            flat = np.frombuffer(stream.read(), dtype)
-            arrays[entry.filename.removesuffix(".npy")] = flat.reshape(
-                shape, order="F" if is_fortran else "C"
-            )
-    return arrays
+class _Reader:
+    """Builds a value of a given type from its JSON."""
 
+    def __init__(self, arrays: dict[str, Array]) -> None:
+        self.arrays, self.n_values = dict(arrays), sum(each.size for each in arrays.values())
 
-def _require(condition: Any) -> None:
-    if not condition:
-        raise ValueError("its parts do not fit together")
+    def read(self, kind: Any, entry: Any, owner: Any = None, name: str = "") -> Any:
+        if kind in (str, bool, int):
+            require(type(entry) is kind)
+            return entry
+        # No kernel sees the record, where NaN stands for what was not measured.
+        if kind is float:
+            require(type(entry) in (int, float) and (owner is Record or math.isfinite(entry)))
+            return float(entry)
+        if kind == Array:
+            return self._array(entry, _LAYOUTS.get((owner, name)), owner is not Record)
+        if kind is StopReason:
+            return StopReason(entry)
+        origin = get_origin(kind)
+        if origin is None:
+            return self._dataclass(kind, entry)
+        part = get_args(kind)[0]
+        if origin is tuple:
+            require(type(entry) is list)
+            return tuple(self.read(part, each, owner, name) for each in entry)
+        if origin is dict:
+            require(type(entry) is dict)
+            return entry
+        require(get_args(kind)[1:] == (type(None),))
+        return None if entry is None else self.read(part, entry, owner, name)
 
+    def _array(self, entry: Any, layout: str | None, is_finite: bool) -> Array:
+        """A native copy in C order. A migration gives the array itself, and a file its name."""
+        if layout == "list":
+            require(type(entry) is list and {*map(type, entry)} <= {str, bool, int, float})
+            require(len(entry) * max(len(str(each)) for each in entry) < _MAX_LABEL_CHARACTERS)
+            return np.array(entry)
+        # An entry serves once, or a short header could have it copied without end.
+        values = entry if isinstance(entry, np.ndarray) else self.arrays.pop(entry)
+        require(values.dtype.kind == ("i" if layout == "integers" else "f"))
+        values = np.array(values, np.intp if layout == "integers" else np.float64, order="C")
+        require(not is_finite or np.isfinite(values).all())
+        if layout != "history":
+            return values
+        require(values.shape[1:] == (len(_CURVES),) and (np.abs(values[:, 0]) < 2**53).all())
+        history = np.zeros(len(values), HISTORY)
+        history["seconds"] = np.nan
+        for name, curve in zip(_CURVES, values.T, strict=True):
+            history[name] = curve
+        return history
 
-def _numbers(array: Array, *shape: int) -> Array:
-    """A finite, native copy with this shape, where -1 stands for any length above 0."""
-    _require(array.dtype.kind == "f" and array.ndim == len(shape) and array.size)
-    _require(all(wanted in (-1, length) for wanted, length in zip(shape, array.shape, strict=True)))
-    _require(np.isfinite(array).all())
-    return np.array(array, np.float64, order="C")
-
-
-def _columns(entry: dict[str, Any]) -> Columns:
-    columns = []
-    for each in entry["columns"]:
-        numbers = [float(each[key]) for key in ("low", "high", "softness", "centre", "scale")]
-        categories = tuple(map(str, each["categories"]))
-        frequencies = tuple(map(float, each["frequencies"]))
-        _require(
-            len(categories) == len(frequencies) and np.isfinite([*numbers, *frequencies]).all()
-        )
-        low, high, softness, centre, scale = numbers
-        _require(softness >= 0 and (scale == 0 or scale > 1e-307))
-        name = str(each["name"])
-        columns.append(Column(name, low, high, softness, centre, scale, categories, frequencies))
-    return Columns(tuple(columns), bool(entry["named"]))
-
-
-def _record(
-    header: dict[str, Any], arrays: dict[str, Array], inputs: Columns, outputs: Columns
-) -> Record:
-    curves = arrays["history"].reshape(-1, 2)
-    history = np.zeros(len(curves), HISTORY)
-    history["iteration"], history["seconds"] = 1 + np.arange(len(curves)), np.nan
-    history["loss"], history["validation"] = curves.T
-    return Record(
-        str(header["solver"]),
-        StopReason(header["stop_reason"]),
-        history,
-        tuple(map(str, header["notes"])),
-        dict(header["settings"]),
-        np.nan if header["determined"] is None else float(header["determined"]),
-        _numbers(arrays["relevance"], len(inputs.names)) if "relevance" in arrays else None,
-        _numbers(arrays["noise"], len(outputs.names)) if "noise" in arrays else None,
-    )
-
-
-def _error_bars(arrays: dict[str, Array], members: Array, n_outputs: int) -> ErrorBars:
-    parts = [_numbers(arrays[name], n_outputs) for name in ("floor", "slope", "freedom", "width")]
-    _require(np.min(parts) >= 0)
-    return ErrorBars(_numbers(arrays["draws"], len(members), -1, members.shape[1]), *parts)
+    def _dataclass(self, kind: Any, entry: Any) -> Any:
+        require(type(entry) is dict)
+        entry = dict(entry)
+        if kind in (Transform, OutputTransform):
+            require(type(entry["kind"]) is str)
+            if entry["kind"] not in TRANSFORMS:
+                raise _NewerFile(f"the transform {entry['kind'][:40]!r}")
+            require(kind is Transform or hasattr(TRANSFORMS[entry["kind"]], "deviation"))
+            kind = TRANSFORMS[entry["kind"]]
+        if kind in _KINDS:
+            require(entry.pop("kind") == _KINDS[kind])
+        types = _field_types(kind)
+        if unknown := entry.keys() - types.keys():
+            raise _NewerFile(f"the field {min(unknown)[:40]!r}")
+        value = kind(**{name: self.read(types[name], entry[name], kind, name) for name in entry})
+        # Wider layers could overflow the count of weights, which is checked against the members.
+        require(kind is not Network or max(value.sizes) <= self.n_values)
+        return value
 
 
 def _parse(arrays: dict[str, Array]) -> Model:
     header = json.loads(arrays["header"].tobytes())
-    _require(header["format"] == FORMAT)
-    if header["version"] > VERSION:
-        raise _NewerFile(header["version"])
-    inputs, outputs, shape = (
-        _columns(header["inputs"]),
-        _columns(header["outputs"]),
-        header["network"],
-    )
-    sizes = tuple(map(int, shape["sizes"]))
-    _require(max(sizes) <= arrays["members"].size and np.isfinite(shape["gain"]))
-    network = Network(
-        sizes, tuple(shape["activations"]), float(shape["gain"]), bool(shape["output_bias"])
-    )
-    _require(sizes[0] == inputs.n_features and sizes[-1] == outputs.n_features)
-    _require(not any(outputs.layout.categories))
-    members = _numbers(arrays["members"], -1, network.n_weights)
-    shares = _numbers(arrays["shares"], len(members))
-    record = _record(header, arrays, inputs, outputs)
-    labels = None if header["labels"] is None else np.array(header["labels"]).reshape(sizes[-1])
-    bars = _error_bars(arrays, members, sizes[-1]) if "draws" in arrays else None
-    _require(bars is None or (labels is None and header["code_layer"] is None))
-    code_layer = header["code_layer"]
-    _require(code_layer is None or (type(code_layer) is int and 0 <= code_layer < len(sizes) - 2))
-    flat, label_name = bool(header["flat"]), str(header["label_name"])
-    return Model(
-        inputs,
-        outputs,
-        network,
-        members,
-        shares,
-        record,
-        flat,
-        labels,
-        bars,
-        label_name,
-        code_layer,
-    )
+    version = header["version"]
+    require(header["format"] == FORMAT and type(version) is int and version > 0)
+    if version > VERSION:
+        raise _NewerFile(f"model format {version}")
+    tree = from_format_1(header, arrays) if version == 1 else header["model"]
+    model: Model = _Reader(arrays).read(Model, tree)
+    record = model.record
+    for values, columns in ((record.relevance, model.inputs), (record.noise, model.outputs)):
+        require(values is None or values.shape == (len(columns.names),))
+    return model
 
 
 def load_model(path: StrPath) -> Model:
@@ -179,8 +194,8 @@ def load_model(path: StrPath) -> Model:
         raise
     except _NewerFile as newer:
         raise ValueError(
-            f"{path} has model format {newer}, which is newer than the {VERSION} that this "
-            "goodshape reads; upgrade goodshape."
+            f"{path} has {newer}, which is newer than the format {VERSION} that this goodshape "
+            "reads; upgrade goodshape."
         ) from None
     except Exception as error:  # zipfile, NumPy and json raise a dozen types on damaged input
         raise ValueError(f"{path} is damaged, or is not a goodshape model file.") from error
