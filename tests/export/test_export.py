@@ -1,20 +1,19 @@
-import ctypes
 import json
-import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
+import onnx
 import pandas as pd
 import pytest
 import torch
+from export.handmade import NASTY
+from export.runtimes import run_c, run_onnx
 from numpy.testing import assert_allclose
 
 from goodshape import Autoencoder, Classifier, Regressor
 
 RNG = np.random.default_rng(0)
-NASTY = '*/ x <b> "\\ ??/ é\n#error'
 X = pd.DataFrame({
     NASTY: RNG.normal(size=80),
     "rate": 10 ** RNG.uniform(-2, 2, 80),
@@ -24,11 +23,12 @@ X = pd.DataFrame({
 Y = np.c_[X.rate * 2, X[NASTY] + (X.kind == "a")]
 QUICK = {"max_iter": 3, "random_state": 0}
 MODELS = {
+    "default": lambda: Regressor(random_state=0).fit(X, Y),
     "logarithms": lambda: Regressor(log_inputs=["rate"], log_targets=[0], **QUICK).fit(X, Y),
     "linear": lambda: Regressor((), **QUICK).fit(X, Y[:, 1]),
     "augmented": lambda: Regressor((5, 4), "tanh", augmentation=0.5, **QUICK).fit(X, Y),
     "logistic": lambda: Regressor((5,), "logistic", augmentation=1, **QUICK).fit(X, Y),
-    "classes": lambda: Classifier(**QUICK).fit(X, np.digitize(Y[:, 1], [0, 1])),
+    "classes": lambda: Classifier(random_state=0).fit(X, np.digitize(Y[:, 1], [0, 1])),
     "autoencoder": lambda: Autoencoder(**QUICK).fit(X[[NASTY, "rate", "fixed"]]),
 }
 
@@ -46,28 +46,19 @@ def case(request):
     )
 
 
-@pytest.mark.parametrize(
-    ("dtype", "real", "tolerance"), [("double", np.float64, 1e-9), ("float", np.float32, 2e-3)]
-)
-def test_c_and_onnx_match_predict(case, tmp_path, dtype, real, tolerance):
+@pytest.mark.parametrize("runtime", [run_c, run_onnx])
+@pytest.mark.parametrize(("dtype", "tolerance"), [("double", 1e-9), ("float", 2e-3)])
+def test_c_and_onnx_match_predict(case, tmp_path, runtime, dtype, tolerance):
     estimator, rows, expected = case
-    estimator.export(tmp_path / "2 nets.c", dtype)
-    flags = (
-        "-std=c99 -pedantic -O2 -Wall -Wextra -Wdouble-promotion -Werror -shared -fPIC -o net.so"
-    )
-    subprocess.run(["cc", *flags.split(), "2 nets.c", "-lm"], cwd=tmp_path, check=True)
-    library, outputs = ctypes.CDLL(tmp_path / "net.so"), np.empty(expected.shape, real)
-    for row, output in zip(rows.astype(real), outputs, strict=True):
-        library.net_2_nets_predict(*(ctypes.c_void_p(each.ctypes.data) for each in (row, output)))
+    outputs = runtime(estimator.model_, rows, dtype, tmp_path)
     assert_allclose(outputs, expected, rtol=tolerance, atol=tolerance)
-    assert library.net_2_nets_self_test() == 1
-    assert ctypes.c_char_p.in_dll(library, "net_2_nets_input_names").value.decode() == NASTY
 
-    estimator.export(tmp_path / "net.onnx", dtype)
-    session = onnxruntime.InferenceSession(tmp_path / "net.onnx")
-    for count in (1, 80):
-        (outputs,) = session.run(None, {"inputs": rows[:count].astype(real)})
-        assert_allclose(outputs, expected[:count], rtol=tolerance, atol=tolerance)
+
+def test_onnx_names_the_columns_and_categories(tmp_path):
+    MODELS["linear"]().export(tmp_path / "net.onnx")
+    notes = {each.key: each.value for each in onnx.load(tmp_path / "net.onnx").metadata_props}
+    assert json.loads(notes["inputs"]) == list(X)
+    assert json.loads(notes["categories"]) == {"kind": ["*/", "a", "b"]}
 
 
 def test_torch_matches_predict_and_the_jacobian(case):

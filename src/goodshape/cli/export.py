@@ -22,7 +22,7 @@ def export(
     from goodshape.model.file import load_model
 
     fitted = load_model(model)
-    size, count = export_model(fitted, output, "float" if single else "double"), fitted.members.size
+    size, count = export_model(fitted, output, "float" if single else "double"), fitted.n_weights
     weight_bytes = count * (4 if single else 8)
     if as_json:
         print_json(

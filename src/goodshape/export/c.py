@@ -1,14 +1,16 @@
 """A model as one C99 file, with no allocation and nothing but math.h."""
 
 import re
-import textwrap
 from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from jinja2 import Environment, PackageLoader
 
 from goodshape.arrays import Array
-from goodshape.export.graph import constants_of
+from goodshape.export.c_body import Body, literals
+from goodshape.export.recorder import record
 from goodshape.model.model import Model
 
 
@@ -22,46 +24,38 @@ def _strings(texts: Iterable[str]) -> str:
     return ",\n    ".join(map(_string, texts))
 
 
+def _numbers(values: Array, dtype: str) -> str:
+    texts = literals(values, dtype)
+    step = 96 // (max(map(len, texts)) + 2)
+    return ",\n    ".join(", ".join(texts[at : at + step]) for at in range(0, len(texts), step))
+
+
+def _test_vector(model: Model, dtype: str) -> dict[str, Array]:
+    example = np.where(model.inputs.is_text, 0.0, [0.4, 0.6] @ model.inputs.ranges)[None]
+    if dtype == "float":
+        example = example.astype(np.float32)
+    expected = model.predict(replace(model.inputs.layout, values=example)).T
+    scale = np.abs(expected) + model.outputs.decoding.derivative_at(expected)
+    tolerance = (1e-9 if dtype == "double" else 1e-3) * scale
+    return {"input": example, "output": expected, "tolerance": tolerance}
+
+
 def c_source(model: Model, name: str, dtype: str) -> str:
-    real, suffix = (np.float64, "") if dtype == "double" else (np.float32, "f")
-
-    def numbers(values: Array) -> str:
-        with np.errstate(over="ignore"):
-            rounded = np.ravel(values).astype(real)
-        if not np.isfinite(rounded).all():
-            raise ValueError("This model's numbers do not fit in a float; export it as double.")
-        return "\n    ".join(
-            textwrap.wrap(", ".join(f"{x!s}{suffix}" for x in rounded), 92, break_on_hyphens=False)
-        )
-
     prefix = re.sub(r"\W", "_", name, flags=re.ASCII)
-    example = np.array(
-        [[0.0 if c.categories else 0.4 * c.low + 0.6 * c.high for c in model.inputs.columns]]
-    )
-    example = example.astype(real).astype(np.float64)
-    expected = model.outputs.decode(model.average(model.inputs.encode(example)))
-    tolerance = (1e-9 if dtype == "double" else 1e-3) * (
-        np.abs(expected) + model.outputs.stretch(expected)
-    )
-    tables = {
-        key: values
-        for key, values in constants_of(model).items()
-        if not key.startswith(("weight", "bias"))
-    }
+    prefix = prefix if prefix[:1].isalpha() else f"net_{prefix}"
     templates = Environment(
         loader=PackageLoader("goodshape.export", "."),
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    templates.filters |= {"numbers": numbers, "strings": _strings}
+    templates.filters |= {"numbers": partial(_numbers, dtype=dtype), "strings": _strings}
+    literals(model.inputs.ranges, dtype)  # refuses inputs that the type cannot hold
     return templates.get_template("model.c.jinja").render(
-        p=prefix if prefix[:1].isalpha() else f"net_{prefix}",
+        p=prefix,
         real=dtype,
-        f=suffix,
+        f="" if dtype == "double" else "f",
         model=model,
-        network=model.network,
-        sources=", ".join(map(str, tables.pop("source"))),
-        tables=tables,
-        test={"input": example, "output": expected, "tolerance": tolerance},
+        body=Body(record(model), prefix, dtype),
+        test=_test_vector(model, dtype),
     )

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from goodshape.arrays import Array
-from goodshape.export.graph import constants_of, run_model
+from goodshape.export.graph import run_model, unrolled_average
 from goodshape.extras import require
 from goodshape.model.model import Model
 
@@ -27,19 +27,19 @@ class _Tensor:
         self.graph, self.name = graph, name
 
     __add__, __sub__, __mul__ = _operator("Add"), _operator("Sub"), _operator("Mul")
-    __truediv__, __matmul__, __gt__ = _operator("Div"), _operator("MatMul"), _operator("Greater")
+    __truediv__, __gt__, __lt__ = _operator("Div"), _operator("Greater"), _operator("Less")
 
 
 class _Graph:
-    """Records operations. What runtimes lack in double precision is spelt out."""
+    """The `ops` that add nodes. What runtimes lack in double precision is spelt out."""
 
     def __init__(self, dtype: np.dtype) -> None:
         self.onnx, self.dtype = require("onnx", "onnx"), dtype
         self.nodes: list[Any] = []
         self.constants: dict[str, Any] = {}
 
-    def constant(self, values: Array, name: str = "") -> _Tensor:
-        name = name or f"constant_{len(self.constants)}"
+    def constant(self, values: Array) -> _Tensor:
+        name = f"constant_{len(self.constants)}"
         typed = values.astype(self.dtype if values.dtype.kind == "f" else np.int64)
         self.constants[name] = self.onnx.numpy_helper.from_array(typed, name)
         return _Tensor(self, name)
@@ -52,7 +52,22 @@ class _Graph:
 
     tanh, relu, abs, exp, log = map(_function, ("Tanh", "Relu", "Abs", "Exp", "Log"))
     isnan, where, sigmoid = map(_function, ("IsNaN", "Where", "Sigmoid"))
+    sin, sqrt, eq, matmul = map(_function, ("Sin", "Sqrt", "Equal", "MatMul"))
     softmax, columns = _function("Softmax", axis=1), _function("Gather", axis=1)
+    average = staticmethod(unrolled_average)
+
+    def section(self, title: str) -> None:
+        pass
+
+    def parameter(self, name: str, values: Array) -> Array:
+        return values
+
+    def linear(self, x: _Tensor, matrix: Array, bias: Array) -> _Tensor:
+        return self.node("Gemm", x, matrix, bias, transB=1)
+
+    def clip(self, x: _Tensor, low: _Tensor, high: _Tensor) -> _Tensor:
+        """ONNX's Clip takes only scalar bounds."""
+        return self.node("Min", self.node("Max", x, low), high)
 
     def row_sum(self, x: _Tensor) -> _Tensor:
         return self.node("ReduceSum", x, [1])
@@ -61,7 +76,7 @@ class _Graph:
         return self.relu(x) + self.log(self.exp(self.abs(x) * -1.0) + 1.0)
 
     def asinh(self, x: _Tensor) -> _Tensor:
-        return self.node("Sign", x) * self.log(self.abs(x) + self.node("Sqrt", x * x + 1.0))
+        return self.node("Sign", x) * self.log(self.abs(x) + self.sqrt(x * x + 1.0))
 
     def sinh(self, x: _Tensor) -> _Tensor:
         return (self.exp(x) - self.exp(x * -1.0)) * 0.5
@@ -69,10 +84,7 @@ class _Graph:
 
 def onnx_bytes(model: Model, dtype: str) -> bytes:
     graph = _Graph(np.dtype(np.float64 if dtype == "double" else np.float32))
-    constants = {name: graph.constant(values, name) for name, values in constants_of(model).items()}
-    graph.node(
-        "Identity", run_model(graph, model, constants, _Tensor(graph, "inputs")), name="outputs"
-    )
+    graph.node("Identity", run_model(graph, model, _Tensor(graph, "inputs")), name="outputs")
 
     helper, used = graph.onnx.helper, {name for node in graph.nodes for name in node.input}
     element = helper.np_dtype_to_tensor_dtype(graph.dtype)
@@ -90,9 +102,8 @@ def onnx_bytes(model: Model, dtype: str) -> bytes:
         ir_version=_IR_VERSION,
         producer_name="goodshape",
     )
-    categories = {
-        column.name: column.categories for column in model.inputs.columns if column.categories
-    }
+    pairs = zip(model.inputs.names, model.inputs.categories, strict=True)
+    categories = {name: known for name, known in pairs if known}
     notes = {name: json.dumps(columns.names) for name, columns in sides.items()}
     helper.set_model_props(result, notes | {"categories": json.dumps(categories)})
     return bytes(result.SerializeToString())

@@ -25,5 +25,5 @@ class AugmentedMLP(torch.nn.Module):
         self.layers = torch.nn.ModuleList(torch.nn.Linear(*pair) for pair in pairwise(sizes))
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        layers = [(layer.weight.T, layer.bias) for layer in self.layers]
+        layers = [(layer.weight, layer.bias) for layer in self.layers]
         return run_layers(OPS, x, layers, self.network.activations, self.network.gain)
