@@ -10,7 +10,8 @@ from goodshape import diagnose
 from goodshape.data.rows import Rows
 from goodshape.diagnosis import curvature
 from goodshape.diagnosis.hessian import hessian
-from goodshape.objectives.losses import Categorical, Gaussian
+from goodshape.likelihoods.categorical import Categorical
+from goodshape.likelihoods.gaussian import Gaussian
 
 
 @pytest.mark.parametrize("network", oracle.NETWORKS, ids=oracle.name)

@@ -39,6 +39,11 @@ def test_healthy_models_get_none():
     assert kinds(Classifier(random_state=0).fit(X, Y > 0), X, Y > 0) == []
 
 
+def test_the_mean_of_skewed_targets_is_not_worse_than_linear():
+    y = np.exp(X[:, 0] + 1.2 * np.random.default_rng(1).normal(size=300))
+    assert kinds(Regressor(log_targets=True, random_state=0).fit(X, y), X, y) == []
+
+
 @pytest.mark.parametrize(
     ("kind", "inputs"),
     [
@@ -73,7 +78,8 @@ def test_duplicate_units_and_a_new_start():
 def test_paralysed_units_uneven_layers_and_augmentation():
     def with_tiny_outgoing_weights(gain):
         model = ours(solver="cg", augmentation=gain, max_iter=1).fit(X, Y)
-        model.model_.network.layers(model.model_.members[0])[-1][:] *= 1e-6
+        bag = model.model_.leading
+        bag.network.layers(bag.members[0])[-1][:] *= 1e-6
         return set(kinds(model))
 
     assert {"paralysed units", "uneven layers"} <= with_tiny_outgoing_weights(0)
@@ -110,7 +116,8 @@ def test_overfitting_shows_on_new_rows():
 
 def test_a_collapsed_bottleneck_and_joint_repulsion():
     model = Autoencoder(max_iter=10, random_state=0).fit(X)
-    neck = model.model_.network.layers(model.model_.members[0])[1]
+    bag = model.model_.leading
+    neck = bag.network.layers(bag.members[0])[1]
     neck[1] = 0.5 * neck[0]
     assert "unused bottleneck" in kinds(model, X, None)
     assert (
@@ -140,7 +147,8 @@ def test_the_page_is_self_contained_and_keeps_names_as_text(run, frame, classes)
         run("fit", "t.csv", "-t", name, "-o", "m.npz", "--no-score", "--report", "r.html").code == 0
     )
     page = Path("r.html").read_text()
-    assert page.count('src="data:image/png') == page.count("src=") >= 7
+    # A linear bag may lead, and has no learning curve and no hidden units to show.
+    assert page.count('src="data:image/png') == page.count("src=") >= 4
     assert "<script" not in page
     assert json.loads(run("diagnose", "m.npz", "t.csv", "--json").out)["findings"] == []
     assert "overwrite" in run("diagnose", "m.npz", "t.csv", "--report", "t.csv").err

@@ -10,12 +10,16 @@ from scipy.linalg import svdvals
 from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
 
 from goodshape.arrays import Array
+from goodshape.data.rows import spread_positions
 from goodshape.diagnosis.hessian import hessian
 from goodshape.diagnosis.subject import Subject
+from goodshape.network.trace import Trace
 from goodshape.objectives.least_squares import LeastSquares
 
 MAX_DENSE = 1600  # weights
 MAX_JACOBIAN_VALUES = 1.2e7
+MAX_SVD_WORK = 2e9  # residuals² × weights, for a large network
+MAX_LANCZOS_WORK = 4e6  # rows × weights, in each product
 _EPSILON = float(np.finfo(np.float64).eps)
 
 
@@ -70,17 +74,31 @@ def _ends_by_lanczos(objective: LeastSquares, weights: Array, free: Array) -> Ar
     return np.sort(ends)[::-1]
 
 
+def _partial_jacobian(subject: Subject, count: int) -> Array:
+    """`count` residuals of one row, for a network with too many outputs to hold them all."""
+    block, trace = subject.rows.sample(1).whole(), Trace(subject.network, 1)
+    outputs = trace.forward(subject.weights, block.inputs)
+    factors = np.zeros((subject.loss.n_factors, *outputs.shape))
+    subject.loss.factors(outputs, block, factors)
+    jacobian = np.zeros((count, len(subject.weights)))
+    for row, place in zip(jacobian, spread_positions(len(factors), count), strict=True):
+        trace.output_gradient[...] = factors[place]
+        trace.backward()
+        trace.add_gradient(row)
+    return np.asarray(jacobian * np.sqrt(len(factors) / count))
+
+
 def measure_curvature(subject: Subject) -> Curvature:
     network, weights, free = subject.network, subject.weights, subject.free
     objective, size = LeastSquares(network, subject.rows, subject.loss), int(free.sum())
     is_dense = size <= MAX_DENSE
-    most = (
-        MAX_JACOBIAN_VALUES / len(weights)
-        if is_dense
-        else min(1500, 2 * MAX_JACOBIAN_VALUES / len(weights))
-    )
-    rows = subject.rows.sample(max(1, int(most / subject.loss.n_factors)))
-    jacobian = objective.jacobian(weights, rows)
+    most = MAX_JACOBIAN_VALUES / len(weights)
+    n_residuals = max(1, int(most if is_dense else min(most, np.sqrt(MAX_SVD_WORK / len(weights)))))
+    rows = subject.rows.sample(max(1, n_residuals // subject.loss.n_factors))
+    if n_residuals < subject.loss.n_factors:
+        jacobian = _partial_jacobian(subject, n_residuals)
+    else:
+        jacobian = objective.jacobian(weights, rows)
     diagonal = np.einsum("rw,rw->w", jacobian, jacobian)
     blocks = [
         d.sum() / f.sum()
@@ -98,11 +116,10 @@ def measure_curvature(subject: Subject) -> Curvature:
         exact = hessian(network, weights, subject.rows, subject.loss)[np.ix_(free, free)]
         upper = np.triu(objective.gauss_newton(weights, subject.rows))
         approximate = (upper + np.triu(upper, 1).T)[np.ix_(free, free)]
-    ends = (
-        _ends_by_lanczos(objective, weights, free)
-        if exact is None
-        else np.linalg.eigvalsh(exact)[::-1]
-    )
+        ends = np.linalg.eigvalsh(exact)[::-1]
+    else:
+        sample = subject.rows.sample(max(50, int(MAX_LANCZOS_WORK / len(weights))))
+        ends = _ends_by_lanczos(LeastSquares(network, sample, subject.loss), weights, free)
     inputs = _inputs(subject.rows.whole().inputs)
     return Curvature(
         singular**2,

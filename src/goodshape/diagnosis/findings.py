@@ -39,6 +39,8 @@ def _inputs(subject: Subject, curvature: Curvature) -> Iterator[Finding]:
 
 
 def _units(subject: Subject, saturation: Saturation) -> Iterator[Finding]:
+    if subject.is_selected:
+        return
     ours = subject.model is not None
     decay = 'Set alpha="bayes"' if ours else "Scale the inputs, or raise the weight decay (alpha)"
     for place, layer in enumerate(saturation.layers):
@@ -77,10 +79,10 @@ def _training(subject: Subject, curvature: Curvature) -> Iterator[Finding]:
             "diverged", 1.0, "Training diverged.", 'Lower learning_rate_init, or set solver="lm".'
         )
         return
-    block = subject.rows.whole()
+    block, outputs = subject.whole_fit()
     targets, known = block.targets, block.weights
     spread = (known * (targets - targets.mean(axis=1, keepdims=True)) ** 2).sum() + 1e-300
-    error = (known * (subject.outputs() - targets) ** 2).sum() / spread
+    error = (known * (outputs - targets) ** 2).sum() / spread
     is_rough = error > 1e-3
 
     design = np.vstack([block.inputs, np.ones(len(block))]).T
@@ -99,7 +101,8 @@ def _training(subject: Subject, curvature: Curvature) -> Iterator[Finding]:
 
     # A default fit ends when its planned work is done, and its members overfit by design.
     limits = model.record.settings if model else {}
-    if subject.is_bayesian and not (limits.get("max_iter") or limits.get("max_time")):
+    is_regularised = subject.is_bayesian or subject.is_selected
+    if is_regularised and not (limits.get("max_iter") or limits.get("max_time")):
         return
     if subject.ran_out and is_rough and len(losses) > 1:
         fall = 1 - losses[-1] / (losses[-1 - max(1, len(losses) // 4)] + 1e-300)
@@ -113,7 +116,7 @@ def _training(subject: Subject, curvature: Curvature) -> Iterator[Finding]:
                 message += f" A condition number of {condition} makes {subject.solver} slow."
                 remedy = 'Raise max_iter, or set solver="lm" in a goodshape estimator.'
             yield Finding("unfinished", 0.6, message, remedy)
-    if len(losses) and not subject.is_bayesian and error > 0.03:
+    if len(losses) and not is_regularised and error > 0.03:
         here = Objective(subject.network, subject.rows, subject.loss).mean_loss(subject.weights)
         # scikit-learn's squared loss is a mean over outputs, and ours a sum.
         per_output = subject.origin == "scikit-learn" and not subject.classifies
@@ -125,7 +128,9 @@ def _training(subject: Subject, curvature: Curvature) -> Iterator[Finding]:
 
 def _blocks(subject: Subject, curvature: Curvature) -> Iterator[Finding]:
     sizes = curvature.block_sizes
-    if subject.solver != "lm" and (ratio := sizes.max() / (sizes.min() + 1e-300)) > 1e3:
+    if subject.solver == "lm" or subject.is_selected:
+        return
+    if (ratio := sizes.max() / (sizes.min() + 1e-300)) > 1e3:
         message = (
             f"The layers' blocks of the Hessian differ {min(ratio, 1e99):.0e} times in size, so "
             f"layer {sizes.argmin()} hardly learns by gradient steps."

@@ -14,9 +14,9 @@ import numpy as np
 
 from goodshape.arrays import Array
 from goodshape.data.rows import Block, Rows
+from goodshape.likelihoods.likelihood import Likelihood
 from goodshape.network.architecture import FAN_IN, OFFSET, SOURCE, Network
 from goodshape.network.trace import Trace
-from goodshape.objectives.losses import CurvedLoss
 
 _BLOCK_VALUES = 150_000
 
@@ -30,7 +30,7 @@ def _bend(kind: str, z: Array, a: Array, slope: Array) -> Array:
     if kind == "silu":
         t = np.tanh(z / 2)
         return np.asarray((1 - t * t) / 4 * (2 - z * t))
-    return np.zeros_like(z)
+    return -a if kind == "sine" else np.zeros_like(z)
 
 
 def _pairs(left: Array, right: Array) -> Array:
@@ -43,7 +43,7 @@ def _times(left: Array, right: Array) -> Array:
 
 
 def _add_block(
-    total: Array, network: Network, weights: Array, loss: CurvedLoss, block: Block
+    total: Array, network: Network, weights: Array, loss: Likelihood, block: Block
 ) -> None:
     plan, last, n = network.plan, len(network.plan) - 1, len(block)
     trace, matrices = Trace(network, n), network.layers(weights)
@@ -99,7 +99,7 @@ def _add_block(
             part += sums.reshape(part.shape)
 
 
-def hessian(network: Network, weights: Array, rows: Rows, loss: CurvedLoss) -> Array:
+def hessian(network: Network, weights: Array, rows: Rows, loss: Likelihood) -> Array:
     total = np.zeros((len(weights), len(weights)))
     for block in rows.blocks(max(64, _BLOCK_VALUES // max(network.sizes) ** 2)):
         _add_block(total, network, weights, loss, block)

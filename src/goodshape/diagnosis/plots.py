@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from goodshape.arrays import Array
+from goodshape.data.rows import spread_positions
 from goodshape.diagnosis.curvature import Curvature
 from goodshape.diagnosis.saturation import Layer, Saturation
 from goodshape.diagnosis.subject import Subject
@@ -57,11 +58,16 @@ def _class_residuals(actual: Array, predicted: Array, axes: Axes) -> None:
 def _relevance(subject: Subject, axes: Axes) -> None:
     if subject.model and subject.model.record.relevance is not None:
         sizes = subject.model.record.relevance
+    elif subject.model:
+        table = subject.data.inputs.take(spread_positions(len(subject.data), 100))
+        slopes = np.sqrt((subject.model.jacobian(table) ** 2).mean(axis=(0, 1)))
+        sizes = slopes * np.ma.masked_invalid(table.values).std(axis=0).filled(0.0)
     else:
         inputs = subject.rows.sample(500).whole().inputs
         trace = Trace(subject.network, inputs.shape[1])
         trace.forward(subject.weights, inputs)
-        squares = sum(trace.input_jacobian(o) ** 2 for o in range(subject.network.sizes[-1]))
+        outputs = np.eye(subject.network.sizes[-1])[:, :, None]
+        squares = sum(trace.input_gradient(each) ** 2 for each in outputs)
         sizes = np.sqrt(np.mean(squares, axis=1)) * inputs.std(axis=1)
     order = np.argsort(sizes)[-MAX_INPUTS:]
     axes.barh(range(len(order)), sizes[order] / (sizes.sum() + 1e-300))
@@ -105,8 +111,7 @@ def plots(
     """A title and a drawing function for each picture that applies."""
     if len(subject.losses) > 1:
         yield "Learning curve", partial(_learning_curve, subject.losses)
-    outputs, targets = subject.outputs(), subject.data.targets
-    predicted = subject.model.outputs.decode(outputs) if subject.model else outputs.T
+    predicted, targets = subject.outputs().T, subject.data.targets
     if subject.classifies:
         yield (
             "Predicted against actual",

@@ -27,10 +27,12 @@ class Report:
         rank_bound = (
             "at least " if curvature.is_bound and curvature.n_rows < len(self.subject.rows) else ""
         )
-        members = len(self.subject.model.members) if self.subject.model else 1
+        model = self.subject.model
+        members = model.n_members if model else 1
         facts = {
             "Network": f"{':'.join(map(str, network.sizes))}, {network.activations[0]}"
-            + (f", the leading one of {members} members" if members > 1 else ""),
+            + (f", the leading one of {members} members" if members > 1 else "")
+            + (f", from the bag {model.leading.name!r}" if model and len(model.bags) > 1 else ""),
             "Rows examined": f"{len(self.subject.rows):,}",
             "Gauss-Newton condition number": f"{bound}{curvature.condition_number:.1e}",
             "Gauss-Newton rank": f"{rank_bound}{curvature.rank:,} of {curvature.n_weights:,}",

@@ -104,6 +104,7 @@ def measure_saturation(subject: Subject) -> Saturation:
         is_flat = np.abs(slopes) < _FLAT * steepest
         if activation == "silu":  # not the instant at which its slope crosses zero
             is_flat &= np.abs(values) < 0.1
+        is_flat &= activation != "sine"  # its slope only ever crosses zero
         dead = np.ptp(values, axis=1) < _NEGLIGIBLE**2 * max(1.0, np.abs(values).max())
         outgoing = np.linalg.norm(matrices[place + 1][:, : len(values)], axis=0)
         is_augmented = bool(network.gain) and place == len(matrices) - 2

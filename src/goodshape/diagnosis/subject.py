@@ -7,14 +7,20 @@ import numpy as np
 
 from goodshape.arrays import Array
 from goodshape.data.dataset import Dataset, class_targets, make_dataset, numeric_targets
-from goodshape.data.rows import Rows, spread_positions
+from goodshape.data.rows import Block, Rows, spread_positions
 from goodshape.data.table import Table, find_columns, is_frame, label, to_table, to_table_like
-from goodshape.model.model import Model, linked
+from goodshape.likelihoods.likelihood import Likelihood
+from goodshape.model.bag import Bag
+from goodshape.model.model import Model, likelihood_of
 from goodshape.network.architecture import Network
 from goodshape.network.trace import outputs_of
-from goodshape.objectives.losses import Categorical, CurvedLoss, Gaussian
+from goodshape.selection.portfolio import DESCRIBED
+from goodshape.transforms.decoding import Decoding
+from goodshape.transforms.projection import Projection
+from goodshape.transforms.transform import forward
 
-MAX_ROWS = 5000
+MAX_ROWS, MIN_ROWS = 5000, 500
+MAX_UNIT_VALUES = 2_000_000  # over the rows examined, in one of our own models
 _TORCH_ACTIVATIONS = {"Tanh": "tanh", "Sigmoid": "logistic", "SiLU": "silu", "ReLU": "relu"}
 _TORCH_NEUTRAL = ("Identity", "Dropout", "Flatten")
 
@@ -22,7 +28,7 @@ _TORCH_NEUTRAL = ("Identity", "Dropout", "Flatten")
 @dataclass(frozen=True)
 class Subject:
     network: Network
-    weights: Array  # of the model's leading member
+    weights: Array  # of the leading member of the model's leading bag
     free: Array  # False for a weight that the original does not have, and that is held at 0
     data: Dataset  # the sampled rows, in the user's units
     rows: Rows  # the same, in the network's
@@ -37,20 +43,40 @@ class Subject:
         return self.data.labels is not None
 
     @property
-    def loss(self) -> CurvedLoss:
-        n_outputs = self.network.sizes[-1]
-        return Categorical(n_outputs) if self.classifies else Gaussian(np.ones(n_outputs))
+    def loss(self) -> Likelihood:
+        return likelihood_of(self.data.labels, self.network.sizes[-1])
 
     @property
     def is_bayesian(self) -> bool:
-        return self.model is not None and not np.isnan(self.model.record.determined)
+        return self.model is not None and not np.isnan(self.model.record.effective_parameters)
+
+    @property
+    def is_selected(self) -> bool:
+        """Whether the default fit chose this network on held-out rows, and no user described it."""
+        model = self.model
+        return model is not None and model.code_layer is None and model.leading.name != DESCRIBED
 
     def outputs(self) -> Array:
-        """The whole model's (outputs, rows) in the network's units; probabilities for classes."""
-        inputs = self.rows.whole().inputs
+        """The whole model's (outputs, rows) in the user's units; probabilities for classes."""
         if self.model:
-            return self.model.average(inputs)
-        return linked(outputs_of(self.network, self.weights, inputs), self.classifies)
+            return self.model.predict(self.data.inputs).T
+        return self.loss.link(outputs_of(self.network, self.weights, self.rows.whole().inputs))
+
+    def whole_fit(self) -> tuple[Block, Array]:
+        """The rows and the whole model's outputs, on the scale that all of its bags share."""
+        if not self.model:
+            return self.rows.whole(), self.outputs()
+        encode = self.model.outputs.encoding.forward
+        inputs = self.model.inputs.encoding.forward(self.data.inputs.values.T)
+        raw = self.data.targets.values
+        targets = np.where(np.isnan(raw), np.nan, encode(raw.T).T)
+        block, outputs = _rows(inputs.T, targets).whole(), encode(self.outputs())
+        # A mean that is sound in the user's units is biased upwards on a log-like scale, and a
+        # few values near 0 would outweigh all other errors there.
+        logs = self.model.outputs.encoding.log_columns
+        outputs[logs] = np.maximum(outputs[logs], block.targets[logs].min(axis=1)[:, None])
+        outputs[logs] -= (block.weights * (outputs - block.targets))[logs].mean(axis=1)[:, None]
+        return block, outputs
 
 
 def _targets(y: Any, labels: Array | None) -> Table:
@@ -65,18 +91,32 @@ def _targets(y: Any, labels: Array | None) -> Table:
     return class_targets(np.array([*(known[label(v)] for v in values), -1])[positions], labels)
 
 
-def _sampled(inputs: Table, targets: Table, labels: Array | None, network: Network) -> Dataset:
-    if len(targets.names) != network.sizes[-1]:
-        raise ValueError(
-            f"The model has {network.sizes[-1]} outputs, but y has {len(targets.names)}."
-        )
+def _sampled(
+    inputs: Table, targets: Table, labels: Array | None, n_outputs: int, n_rows: int
+) -> Dataset:
+    if len(targets.names) != n_outputs:
+        raise ValueError(f"The model has {n_outputs} outputs, but y has {len(targets.names)}.")
     data = make_dataset(inputs, targets, labels=labels, allow_gaps=True)
-    return data.take(spread_positions(len(data), MAX_ROWS))
+    return data.take(spread_positions(len(data), n_rows))
 
 
-def _rows(inputs: Array, targets: Array, data: Dataset) -> Rows:
-    known = ~np.isnan(data.targets.values)
+def _rows(inputs: Array, targets: Array) -> Rows:
+    known = ~np.isnan(targets)
     return Rows.of(inputs, np.nan_to_num(targets), None if known.all() else known)
+
+
+def _network_targets(bag: Bag, targets: Array) -> Array:
+    """The network's (outputs, rows) that would come closest to `targets`; NaN where unknown."""
+    for transform in reversed(bag.outputs):
+        if isinstance(transform, Projection):
+            components = np.linalg.pinv(transform.matrix) @ np.nan_to_num(targets)
+            targets = np.where(np.isnan(targets).any(axis=0), np.nan, components)
+        elif isinstance(transform, Decoding):
+            amplitude, scale = transform.amplitude[:, None], transform.scale[:, None]
+            logarithms = np.arcsinh(targets / np.where(amplitude > 0, amplitude, 1.0))
+            targets = np.where(amplitude > 0, logarithms, targets) - transform.centre[:, None]
+            targets /= np.where(scale > 0, scale, np.inf)
+    return targets
 
 
 def _ours(model: Model, X: Any, y: Any) -> Subject:
@@ -89,17 +129,16 @@ def _ours(model: Model, X: Any, y: Any) -> Subject:
         targets = to_table_like(y, model.outputs.layout)
     else:
         targets = _targets(y, model.labels)
-    data = _sampled(inputs, targets, model.labels, model.network)
-    rows = _rows(
-        model.inputs.encode(data.inputs.values).T, model.outputs.encode(data.targets.values).T, data
-    )
-    weights, ran_out = (
-        model.members[model.shares.argmax()],
-        record.stop_reason in ("max_iter", "max_time"),
-    )
+    bag = model.leading
+    n_rows = min(MAX_ROWS, max(MIN_ROWS, MAX_UNIT_VALUES // bag.network.n_units))
+    data = _sampled(inputs, targets, model.labels, bag.n_outputs, n_rows)
+    wanted = _network_targets(bag, data.targets.values.T.astype(np.float64)).T
+    rows = _rows(forward(bag.inputs, data.inputs.values.T).T, wanted)
+    weights = bag.members[bag.shares.argmax()]
+    ran_out = record.stop_reason in ("max_iter", "max_time")
     free = np.ones(len(weights), bool)
     return Subject(
-        model.network,
+        bag.network,
         weights,
         free,
         data,
@@ -126,8 +165,9 @@ def _foreign(
             f"The model takes {network.sizes[0]} columns of numbers, and X is not that."
         )
     inputs.refuse(np.isnan(inputs.values), "an empty cell (NaN)")
-    data = _sampled(inputs, inputs if y is None else _targets(y, labels), labels, network)
-    rows = _rows(data.inputs.values, data.targets.values, data)
+    targets = inputs if y is None else _targets(y, labels)
+    data = _sampled(inputs, targets, labels, network.sizes[-1], MAX_ROWS)
+    rows = _rows(data.inputs.values, data.targets.values)
     return Subject(network, np.nan_to_num(weights), ~np.isnan(weights), data, rows, **facts)
 
 
