@@ -82,18 +82,17 @@ class TrainingSet:
         rows = np.flatnonzero(np.isin(self.places, held))
         return rows, np.searchsorted(held, self.places[rows])
 
-    @property
-    def scheme(self) -> str:
-        """How rows are held out, in words."""
+    def scheme(self, held: Array) -> str:
+        """How these rows were held out, in words."""
         together = {
             "groups": f"each of the {self.n_clusters:,} groups stays together",
             "series": "the rows follow each other in time, so they are split in blocks",
             "rows": "rows with equal inputs stay together",
             "settings": "a few settings recur, so each one's rows are spread over the folds",
         }[self.kind]
-        is_sample = len(self.held) < np.count_nonzero(self.folds >= 0)
-        sample = f", on {len(self.held):,} of the rows" if is_sample else ""
-        return f"{self.n_folds}-fold cross-validation{sample}; {together}"
+        if len(held) < np.count_nonzero(self.folds >= 0):
+            return f"{len(self.sources(held)[0]):,} rows held out; {together}"
+        return f"{self.n_folds}-fold cross-validation; {together}"
 
     def extended(self, x: Array, y: Array) -> "TrainingSet":
         """With further rows of average weight, which are never held out."""

@@ -49,20 +49,21 @@ def _radial(c: Profile, squares: Array, matrix: Array, slopes: Array) -> None:
         row[a], slope[a] = 1.0, 0.0
 
 
-@kernel
+@summing_kernel
 def _product(c: Profile, z: Array, p: Array, matrix: Array) -> None:
-    root = math.sqrt(c[0])
+    root, row = math.sqrt(c[0]), np.empty(len(matrix))
     for a in range(len(matrix)):
-        row = matrix[a]
-        for b in range(a + 1):
+        for b in range(a):
             row[b] = 1.0
         for j in range(len(z)):
             values, own, chance = z[j], z[j, a], p[j]
             for b in range(a):
                 r = abs(values[b] - own)
-                row[b] *= 1.0 - chance + chance * _profile(c, root * r if root else 0.5 * r * r)[0]
+                k, _ = _profile(c, root * r if root else 0.5 * r * r)
+                row[b] *= 1.0 - chance + chance * k
+        matrix[a, a] = 1.0
         for b in range(a):
-            matrix[b, a] = row[b]
+            matrix[a, b] = matrix[b, a] = row[b]
 
 
 @summing_kernel

@@ -76,7 +76,7 @@ class SmallNetwork(Candidate):
     activation: str
     prior: Prior
     gain: float = 0.0  # of the 1998 paper's augmented term
-    is_on_probation: bool = False  # dropped unless a first fold's error is still falling fast
+    is_long_run: bool = False  # then it is dropped unless a first member's error falls fast
     first_iterations: int = 6
     max_iterations: int = 48
     retune_every: int = 3  # iterations between updates of the evidence

@@ -49,6 +49,12 @@ def _weights(moments: Array, prior: Array, strength: float) -> tuple[Array, floa
     return np.transpose(weights), float(np.log(np.abs(losses) + 1e-30).mean())
 
 
+def log_mean_square(errors: Array, weights: Array, is_pooled: bool) -> float:
+    """Of a stack, as a mean over the outputs."""
+    squares = (np.einsum("co,cor->or", weights, errors) ** 2).mean(axis=1)
+    return float(np.log((squares.sum() if is_pooled else squares) + _ROUNDING**2).mean())
+
+
 def beats_the_first(errors: Array, weights: Array, is_pooled: bool) -> Array:
     """For each output, whether the stack beats the first candidate clearly or by a standard error.
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,6 +20,10 @@ class OutOfFold:
     rows: Array  # positions in the training set
     predicted: Array  # (outputs, rows) in users' units
     deviation: Array  # of those predictions, by the posterior; 0 without one
+
+    def on(self, rows: Array) -> "OutOfFold":
+        places = np.searchsorted(self.rows, rows)
+        return OutOfFold(rows, self.predicted[:, places], self.deviation[:, places])
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,10 @@ class Trial:
     training: Training
     # What is left to do if the trial is chosen, such as training on all rows.
     completion: Callable[[Executor], "Trial"] | None = None
+
+    def on(self, rows: Array) -> "Trial":
+        """With only these of its held-out rows."""
+        return replace(self, out_of_fold=self.out_of_fold.on(rows))
 
     def completed(self, executor: Executor) -> "Trial":
         return self.completion(executor) if self.completion else self
@@ -71,9 +79,16 @@ class Ensemble:
         return epistemic_variance(self.weights, predictions, deviations, mean, unit)
 
 
+def on_common_rows(trials: Sequence[Trial]) -> list[Trial]:
+    rows = min((trial.out_of_fold.rows for trial in trials), key=len)
+    return [trial.on(rows) for trial in trials]
+
+
 def relative_error(data: TrainingSet, trials: Sequence[Trial]) -> float:
     """The best trial's out-of-fold error over the mean's, as a geometric mean of the outputs."""
-    targets, weights = np.nan_to_num(data.targets_of(data.held)), data.weights_of(data.held)
+    trials = on_common_rows(trials)
+    rows = trials[0].out_of_fold.rows
+    targets, weights = np.nan_to_num(data.targets_of(rows)), data.weights_of(rows)
     unit = np.abs(targets).max(axis=1, keepdims=True) + 1e-300
     targets, total = targets / unit, weights.sum(axis=1, keepdims=True) + 1e-300
     predictions = [0 * targets + (weights * targets).sum(axis=1, keepdims=True) / total]

@@ -18,8 +18,9 @@ from goodshape.selection.trial import Ensemble, OutOfFold, Trial
 from goodshape.training.design import Design, Preprocessor
 from goodshape.training.member import Job, Member, Task, member_shares, training_of
 from goodshape.training.plan import Plan, choose_network, make_plan
+from goodshape.training.readout import N_DRAWS
 from goodshape.training.settings import Settings
-from goodshape.training.small_network import CrossFit, bag_draws, cross_fit, task_of
+from goodshape.training.small_network import CrossFit, bag_draws, best_fit, cross_fit, task_of
 from goodshape.training.stack import try_candidate
 
 _MAX_TRIAL_WEIGHTS = 1000  # a larger network's prior is chosen on one of the usual size
@@ -93,7 +94,7 @@ class Members:
         weights, draws = np.array([member.weights for member in self.members]), None
         if fit:
             held = fit.out_of_fold(executor)
-            draws = bag_draws(self.jobs, self.members, executor) if has_noise else None
+            draws = bag_draws(self.jobs, self.members, N_DRAWS, executor) if has_noise else None
         elif has_noise:
             posteriors = executor.workers.map(
                 partial(self._posterior, design, executor=executor), range(len(shares))
@@ -165,7 +166,7 @@ def fit_described(
             fits = trying.map(
                 partial(_try, design, settings, network), candidates * (data.n_folds > 1)
             )
-            fit = min(filter(None, fits), key=lambda each: each.misfit, default=None)
+            fit = best_fit([each for each in fits if each])
             candidate = fit.candidate if fit else REGULARISED[1]
             iterations = fit.iterations if fit else candidate.max_iterations
             plan, prior = (
@@ -180,4 +181,8 @@ def fit_described(
     trial = members.trial(design, fit, executor)
     linear = try_candidate(preprocessor, 0, LINEAR, executor) if fit else None
     weights = np.ones((1, len(data.targets.names)))
-    return Ensemble([trial], weights, linear.out_of_fold.predicted if linear else None)
+    return Ensemble(
+        [trial],
+        weights,
+        linear.out_of_fold.on(trial.out_of_fold.rows).predicted if linear else None,
+    )

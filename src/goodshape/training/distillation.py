@@ -6,7 +6,6 @@ MUNGE (Buciluă, Caruana and Niculescu-Mizil 2006). Those have no noise and are 
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -19,6 +18,7 @@ from goodshape.network.architecture import Network
 from goodshape.runtime.executor import Executor
 from goodshape.selection.budget import MAX_VALUES, WORK, iteration_work
 from goodshape.selection.portfolio import PLAIN, PRECISE
+from goodshape.selection.stacking import log_mean_square
 from goodshape.selection.trial import Ensemble, OutOfFold, Trial
 from goodshape.training.design import Design, Preprocessor
 from goodshape.training.member import Job, training_of
@@ -120,16 +120,18 @@ def _student(
             training_of([member], job.plan.solver, False),
         )
         students.append(replace(teacher, trials=[trial], weights=np.ones((1, len(predicted)))))
-    return min(students, key=partial(_misfit, preprocessor))
+    return _best(students, preprocessor)
 
 
-def _misfit(preprocessor: Preprocessor, ensemble: Ensemble) -> float:
-    references = [preprocessor.data.targets_of(ensemble.rows)] * 2
-    errors = scaled_errors(preprocessor, np.nan_to_num([ensemble.predicted, *references]))[0]
-    squares = (errors**2).mean(axis=1)
-    return float(
-        np.log((squares.sum() if preprocessor.data.labels is not None else squares) + 1e-40).mean()
+def _best(options: Sequence[Ensemble], preprocessor: Preprocessor) -> Ensemble:
+    rows, is_pooled = (
+        min((each.rows for each in options), key=len),
+        preprocessor.data.labels is not None,
     )
+    predictions = [each.predicted[:, np.searchsorted(each.rows, rows)] for each in options]
+    errors = scaled_errors(preprocessor, rows, np.array(predictions))
+    losses = [log_mean_square(each[None], np.ones((1, len(each))), is_pooled) for each in errors]
+    return options[int(np.argmin(losses))]
 
 
 def within_size(
@@ -145,5 +147,5 @@ def within_size(
     options = [_student(teacher, preprocessor, settings, executor.part(0.8, 1.0))]
     if fitting := [trial for trial in trials if trial.bag.n_weights <= cap]:
         part = stack_trials(fitting, preprocessor, executor, capacity=cap)
-        options.insert(0, replace(part, linear=teacher.linear))
-    return min(options, key=partial(_misfit, preprocessor))
+        options.insert(0, replace(part, linear=trials[0].out_of_fold.on(part.rows).predicted))
+    return _best(options, preprocessor)

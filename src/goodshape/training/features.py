@@ -29,7 +29,7 @@ def _quantiles(features: Array, is_empty: Array, levels: Array) -> Array:
 def _marking_empty(encoding: Encoding, x: Array) -> Encoding:
     fractions = np.isnan(x).mean(axis=1)
     rows = [(column, EMPTY, 0, fractions[column], 1) for column in np.flatnonzero(fractions)]
-    return Encoding(encoding.n_inputs, np.vstack([encoding.recipe, np.reshape(rows, (-1, 5))]))
+    return Encoding(encoding.n_inputs, np.vstack([encoding.recipe, np.array(rows).reshape(-1, 5)]))
 
 
 def _robust(encoding: Encoding, x: Array) -> tuple[Encoding, SmoothClip]:

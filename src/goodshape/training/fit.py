@@ -137,7 +137,10 @@ def _fit(
     if ensemble.linear is not None:
         rows, places = data.sources(ensemble.rows)
         predictions = ensemble.predicted[:, places].T, ensemble.linear[:, places].T
-        validation = {"scheme": data.scheme, **score(dataset.take(rows), *predictions)}
+        validation = {
+            "scheme": data.scheme(ensemble.rows),
+            **score(dataset.take(rows), *predictions),
+        }
     record = replace(
         model.record, noise=noise, relevance=relevance(model, data.inputs), validation=validation
     )

@@ -46,7 +46,9 @@ def choose_scales(data: TrainingSet, settings: Settings, executor: Executor) -> 
         data.take(data.held[spread_positions(len(data.held), SCALE_PROBE.block_rows)]), scales
     )
     predictions = executor.workers.map(lambda logs: _left_out(sample, logs, executor), options)
-    misfits = np.log((scaled_errors(sample, np.array(predictions)) ** 2).mean(axis=2) + 1e-40)
+    misfits = np.log(
+        (scaled_errors(sample, sample.data.held, np.array(predictions)) ** 2).mean(axis=2) + 1e-40
+    )
     shaped = np.reshape(misfits, (1 + (not options[-1][0]), -1, len(scales.targets)))
     best = int(shaped.min(axis=1).sum(axis=1).argmin())
     targets = scales.targets * (shaped[best].argmin(axis=0) == 0)

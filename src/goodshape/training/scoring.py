@@ -56,5 +56,5 @@ def score_by_refitting(dataset: Dataset, settings: Settings, monitor: Monitor) -
             return {}
         linear[rows] = _linear(seen, dataset.inputs.take(rows))
     rows = np.flatnonzero(folds < count)
-    scheme = f"{len(rows):,} rows held out" if is_large else data.scheme
+    scheme = data.scheme(np.flatnonzero(data.folds < count))
     return {"scheme": scheme, **score(dataset.take(rows), network[rows], linear[rows])}

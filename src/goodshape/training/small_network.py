@@ -1,4 +1,4 @@
-"""The small network: one member for each fold, by Levenberg-Marquardt and the evidence.
+"""The small network: members trained by Levenberg-Marquardt and the evidence, without a fold each.
 
 The iterations double for as long as that cuts the out-of-fold error fast, so noisy data gets a
 short run and exact data a long one. If the candidate is chosen, its members go on with all rows.
@@ -25,7 +25,9 @@ from goodshape.training.readout import N_DRAWS
 from goodshape.training.settings import Settings
 
 _LM = Settings(solver="lm")
-_PROBATION_ROWS = 100  # held-out ones, from as few folds as have them
+_JUDGING_ROWS = 100  # held-out ones that are enough to judge a long run by
+_LONG_RUN_MEMBERS = 4
+_UPDATES = 12  # of the evidence in one round, at most
 _MAX_FINAL_ROWS = 400_000
 
 
@@ -36,7 +38,8 @@ def task_of(design: Design, positions: Array | None = None) -> Task:
 
 
 def _continued(job: Job, member: Member, iterations: int) -> Job:
-    plan = replace(job.plan, max_iter=iterations)
+    every = max(job.plan.retune_every, iterations // _UPDATES)
+    plan = replace(job.plan, max_iter=iterations, retune_every=every)
     return replace(job, plan=plan, start=member.weights, hyper=member.hyper)
 
 
@@ -47,11 +50,24 @@ def _joined(before: Member, after: Member) -> Member:
     return replace(after, run=replace(after.run, history=np.append(before.run.history, history)))
 
 
+def bag_draws(jobs: list[Job], members: list[Member], count: int, executor: Executor) -> Array:
+    """About `count` draws for all the members together."""
+
+    def draws(pair: tuple[Job, Member]) -> Array:
+        (job, member), share = pair, max(2, count // len(jobs))
+        assert member.hyper is not None
+        objective, rng = job.objective(member, executor), np.random.default_rng(job.seed)
+        return posterior_draws(objective, member.weights, member.hyper.temperature, share, rng)
+
+    return np.array(executor.workers.map(draws, list(zip(jobs, members, strict=True))))
+
+
 @dataclass(frozen=True)
 class CrossFit:
     candidate: SmallNetwork
     design: Design
-    jobs: list[Job]  # one for each fold
+    folds: list[int]  # the one that each member has not seen
+    jobs: list[Job]
     members: list[Member]
     iterations: int
 
@@ -59,109 +75,98 @@ class CrossFit:
     def network(self) -> Network:
         return self.jobs[0].plan.network
 
-    def _held_features(self, fold: int) -> tuple[Array, Array]:
-        held = np.flatnonzero(self.design.data.folds[self.design.data.held] == fold)
-        return held, np.ascontiguousarray(self.design.held.inputs[:, held])
+    @cached_property
+    def is_predicted(self) -> Array:
+        return np.isin(self.design.data.folds[self.design.data.held], self.folds)
 
-    def outputs(self) -> Array:
-        outputs = np.empty(self.design.held.targets.shape)
-        for fold, member in enumerate(self.members):
-            held, features = self._held_features(fold)
-            outputs[:, held] = outputs_of(self.network, member.weights, features)
-        return outputs
+    def out_of_fold(self, executor: Executor | None = None) -> OutOfFold:
+        """Each fold as its members' average predicts it; with an executor, with its deviation."""
+        data, network = self.design.data, self.network
+        outputs, variances = np.zeros((2, *self.design.held.targets.shape))
+        for fold in set(self.folds):
+            mine = [place for place, each in enumerate(self.folds) if each == fold]
+            jobs, members = [self.jobs[i] for i in mine], [self.members[i] for i in mine]
+            held, shares = np.flatnonzero(data.folds[data.held] == fold), member_shares(members)
+            x = np.ascontiguousarray(self.design.held.inputs[:, held])
+            each = np.array([outputs_of(network, member.weights, x) for member in members])
+            outputs[:, held] = np.tensordot(shares, each, 1)
+            if executor and self.design.likelihood.has_noise:
+                squares = (each - outputs[:, held]) ** 2
+                all_draws = bag_draws(jobs, members, N_DRAWS, executor)
+                for total, member, draws in zip(squares, members, all_draws, strict=True):
+                    total += (output_changes(network, member.weights, draws, x) ** 2).mean(axis=0)
+                variances[:, held] = np.tensordot(shares, squares, 1)
+        kept = self.is_predicted
+        rows = data.held if kept.all() else data.held[kept]
+        return OutOfFold(rows, outputs[:, kept], np.sqrt(variances[:, kept]))
 
     @cached_property
     def misfit(self) -> float:
-        data = self.design.data
-        is_predicted = data.folds[data.held] < len(self.members)
-        return self.design.misfit(self.outputs()[:, is_predicted], is_predicted)
+        return self.design.misfit(self.out_of_fold().predicted, self.is_predicted)
 
     def continued(self, iterations: int, executor: Executor) -> "CrossFit":
         jobs = [_continued(*pair, iterations) for pair in zip(self.jobs, self.members, strict=True)]
         members = list(map(_joined, self.members, executor.map(Job.train, jobs)))
         return replace(self, members=members, iterations=self.iterations + iterations)
 
-    def out_of_fold(self, executor: Executor) -> OutOfFold:
-        """With each member's posterior deviation at the rows that it has not seen."""
-        outputs = self.outputs()
-        deviation = np.zeros(outputs.shape)
-        if self.design.likelihood.has_noise:
-            for fold, (job, member) in enumerate(zip(self.jobs, self.members, strict=True)):
-                (held, features), draws = self._held_features(fold), _draws(job, member, executor)
-                changes = output_changes(self.network, member.weights, draws, features)
-                deviation[:, held] = np.sqrt((changes**2).mean(axis=0))
-        return OutOfFold(self.design.data.held, outputs, deviation)
-
     def _trial(self, members: list[Member], held: OutOfFold, draws: Array | None) -> Trial:
         training = training_of(members, "lm", self.design.likelihood.has_noise)
-        weights = np.array([member.weights for member in members])
+        weights, name = np.array([member.weights for member in members]), self.candidate.name
         return self.design.trial(
-            self.candidate.name,
-            self.network,
-            weights,
-            held,
-            training,
-            draws,
-            member_shares(members),
+            name, self.network, weights, held, training, draws, member_shares(members)
         )
 
     def trial(self) -> Trial:
-        outputs = self.outputs()
-        trial = self._trial(
-            self.members, OutOfFold(self.design.data.held, outputs, 0 * outputs), None
-        )
+        trial = self._trial(self.members, self.out_of_fold(), None)
         return replace(trial, completion=self._on_all_rows)
 
     def _on_all_rows(self, executor: Executor) -> Trial:
-        design, count = self.design, len(self.members)
-        task = task_of(design, spread_positions(len(design.data), _MAX_FINAL_ROWS))
-        iterations = max(self.candidate.first_iterations, self.iterations // 2)
-        work = iterations * iteration_work(
-            self.network, len(task.rows), task.likelihood.n_factors, "lm"
-        )
-        chosen = np.argsort([member.loss for member in self.members])[
-            : int(np.clip(WORK / work, 2, count))
-        ]
-        members = [self.members[fold] for fold in chosen]
+        task = task_of(self.design, spread_positions(len(self.design.data), _MAX_FINAL_ROWS))
+        iterations = max(self.candidate.first_iterations, self.iterations // 3)
+        work = iteration_work(self.network, len(task.rows), task.likelihood.n_factors, "lm")
+        count = max(2, int(WORK / 2 / (iterations * work)))
+        chosen = np.argsort([member.loss for member in self.members])[:count].tolist()
+        members = [self.members[i] for i in chosen]
         jobs = [
-            _continued(replace(self.jobs[fold], task=task), self.members[fold], iterations)
-            for fold in chosen
+            _continued(replace(self.jobs[i], task=task), self.members[i], iterations)
+            for i in chosen
         ]
         if not executor.must_stop:
             members = list(map(_joined, members, executor.map(Job.train, jobs)))
-        draws = bag_draws(jobs, members, executor) if task.likelihood.has_noise else None
+        draws = bag_draws(jobs, members, N_DRAWS, executor) if task.likelihood.has_noise else None
         return self._trial(members, self.out_of_fold(executor), draws)
 
 
-def _draws(job: Job, member: Member, executor: Executor) -> Array:
-    assert member.hyper is not None
-    objective, rng = job.objective(member, executor), np.random.default_rng(job.seed)
-    return posterior_draws(objective, member.weights, member.hyper.temperature, N_DRAWS, rng)
+def best_fit(fits: list[CrossFit]) -> CrossFit | None:
+    """Among fits of one design, on the rows that all have held out."""
+
+    def misfit(fit: CrossFit) -> float:
+        common = min((each.is_predicted for each in fits), key=np.count_nonzero)
+        return fit.design.misfit(fit.out_of_fold().predicted[:, common[fit.is_predicted]], common)
+
+    return min(fits, key=misfit, default=None)
 
 
-def bag_draws(jobs: list[Job], members: list[Member], executor: Executor) -> Array:
-    count, pairs = max(2, N_DRAWS // len(jobs)), list(zip(jobs, members, strict=True))
-    return np.array(executor.workers.map(lambda pair: _draws(*pair, executor)[:count], pairs))
-
-
-def _fold_jobs(
-    candidate: SmallNetwork, design: Design, network: Network, seed: np.random.SeedSequence
+def _jobs(
+    candidate: SmallNetwork,
+    design: Design,
+    network: Network,
+    folds: list[int],
+    seed: np.random.SeedSequence,
 ) -> list[Job]:
-    data, jobs = design.data, []
-    iterations = 2 * candidate.first_iterations * data.n_folds
+    data, n_factors, jobs = design.data, design.likelihood.n_factors, []
     n_rows = len(data) - len(data.held) // data.n_folds
-    if not (count := affordable_rows(network, n_rows, design.likelihood.n_factors, iterations)):
-        return []
-    for fold, fold_seed in enumerate(seed.spawn(data.n_folds)):
-        rows = np.flatnonzero(data.folds != fold)
+    count = affordable_rows(network, n_rows, n_factors, 2 * candidate.first_iterations * len(folds))
+    for place, own in enumerate(seed.spawn(len(folds) if count else 0)):
+        rows = np.flatnonzero(data.folds != folds[place])
         task = task_of(
-            design, rows[spread_positions(len(rows), count if count < n_rows else len(rows), fold)]
+            design, rows[spread_positions(len(rows), count, place)] if count < n_rows else rows
         )
-        plan = make_plan(network, len(task.rows), task.likelihood.n_factors, _LM)
+        plan = make_plan(network, len(task.rows), n_factors, _LM)
         plan = replace(
             plan, max_iter=candidate.first_iterations, retune_every=candidate.retune_every
         )
-        jobs.append(Job(task, plan, _LM, candidate.prior, fold_seed))
+        jobs.append(Job(task, plan, _LM, candidate.prior, own))
     return jobs
 
 
@@ -175,30 +180,35 @@ def cross_fit(
 ) -> CrossFit | None:
     """None if the candidate is too large for this table, or fails its probation.
 
-    `rival` is the `relative_error` to beat.
+    `rival` is the `relative_error` to beat. The members of a long run all leave out the same fold
+    if that has rows enough, because their average errs far less than any one of them.
     """
-    jobs, quiet = _fold_jobs(candidate, design, network, seed), executor.part(1.0, 0.0)
-    iterations, scouted = candidate.first_iterations, []
-    if not jobs:
+    data, quiet, iterations = design.data, executor.part(1.0, 0.0), candidate.first_iterations
+    n_scouts = -(-_JUDGING_ROWS * data.n_folds // len(data.held))
+    is_shared = candidate.is_long_run and n_scouts == 1 and data.is_independent
+    folds = [0] * _LONG_RUN_MEMBERS if is_shared else list(range(data.n_folds))
+    if not (jobs := _jobs(candidate, design, network, folds, seed)):
         return None
-    if candidate.is_on_probation:
-        scouts = jobs[: -(-_PROBATION_ROWS * len(jobs) // len(design.data.held))]
-        before = CrossFit(candidate, design, scouts, quiet.map(Job.train, scouts), iterations)
+    members: list[Member] = []
+    if candidate.is_long_run:
+        members = quiet.map(Job.train, jobs[:n_scouts])
+        before = CrossFit(candidate, design, folds[:n_scouts], jobs[:n_scouts], members, iterations)
         after = before.continued(iterations, quiet)
         if before.misfit - after.misfit < MIN_GAIN or executor.must_stop:
             return None
-        iterations, scouted = after.iterations, after.members
+        iterations, members = after.iterations, after.members
     rest = [
-        replace(job, plan=replace(job.plan, max_iter=iterations)) for job in jobs[len(scouted) :]
+        replace(job, plan=replace(job.plan, max_iter=iterations)) for job in jobs[len(members) :]
     ]
-    fit = CrossFit(candidate, design, jobs, scouted + quiet.map(Job.train, rest), iterations)
+    fit = CrossFit(candidate, design, folds, jobs, members + quiet.map(Job.train, rest), iterations)
 
-    task = jobs[0].task
-    work = len(jobs) * iteration_work(network, len(task.rows), task.likelihood.n_factors, "lm")
+    work = len(jobs) * iteration_work(
+        network, len(jobs[0].task.rows), design.likelihood.n_factors, "lm"
+    )
     most = min(candidate.max_iterations, max(WORK / work, 2 * candidate.first_iterations))
     while 1.25 * fit.iterations <= most and not executor.must_stop:
         hope = MAX_GAIN ** (1 + np.log2(most / fit.iterations))
-        if rival < np.inf and relative_error(design.data, [fit.trial()]) > hope * rival:
+        if rival < np.inf and relative_error(data, [fit.trial()]) > hope * rival:
             break
         longer = fit.continued(int(min(fit.iterations, most - fit.iterations)), quiet)
         gain = fit.misfit - longer.misfit

@@ -14,8 +14,8 @@ from goodshape.runtime.executor import Executor
 from goodshape.selection.budget import applies
 from goodshape.selection.candidates import Candidate, Linear, SineLayer, SmallNetwork, WideNetwork
 from goodshape.selection.portfolio import LINEAR
-from goodshape.selection.stacking import beats_the_first, stack
-from goodshape.selection.trial import Ensemble, Trial, relative_error
+from goodshape.selection.stacking import CLEAR_GAIN, beats_the_first, log_mean_square, stack
+from goodshape.selection.trial import Ensemble, Trial, on_common_rows, relative_error
 from goodshape.training.design import Preprocessor
 from goodshape.training.linear import fit_linear
 from goodshape.training.sine_layer import fit_sine_layer
@@ -54,14 +54,14 @@ def try_candidate(
     return trial
 
 
-def scaled_errors(preprocessor: Preprocessor, predictions: Array) -> Array:
+def scaled_errors(preprocessor: Preprocessor, rows: Array, predictions: Array) -> Array:
     """(candidates, outputs, held-out rows) errors, whose squares the stack is to minimise.
 
     They are in users' units, so that the stack gives the mean. On a log-like scale a row's squared
     error counts in inverse proportion to its size: otherwise the largest few would decide alone.
     """
     data, decoding = preprocessor.data, preprocessor.targets().decoding
-    targets, weights = np.nan_to_num(data.targets_of(data.held)), data.weights_of(data.held)
+    targets, weights = np.nan_to_num(data.targets_of(rows)), data.weights_of(rows)
     unit = np.abs(targets).max(axis=1, keepdims=True) + 1e-300
     sizes = np.maximum(
         np.abs(np.median(predictions, axis=0)),
@@ -71,10 +71,6 @@ def scaled_errors(preprocessor: Preprocessor, predictions: Array) -> Array:
     with np.errstate(over="ignore", invalid="ignore"):
         errors = np.clip(np.nan_to_num(predictions / unit - targets / unit, nan=1e30), -1e30, 1e30)
         return np.asarray(errors * np.sqrt(weights * slopes.min(axis=1, keepdims=True) / slopes))
-
-
-def errors_of(preprocessor: Preprocessor, trials: Sequence[Trial]) -> Array:
-    return scaled_errors(preprocessor, np.array([each.out_of_fold.predicted for each in trials]))
 
 
 def _distinct(candidates: Sequence[Candidate], preprocessor: Preprocessor) -> list[Candidate]:
@@ -142,13 +138,26 @@ def stack_trials(
 ) -> Ensemble:
     """The first trial is the linear one. `options` are those of `stack`."""
     data, sizes = preprocessor.data, np.array([trial.bag.n_weights for trial in trials])
-    errors, is_pooled = errors_of(preprocessor, trials), data.labels is not None
-    weights = stack(errors, sizes, len(data.held), is_pooled, **options)
+    held, is_pooled = [each.out_of_fold for each in on_common_rows(trials)], data.labels is not None
+    rows = held[0].rows
+    errors = scaled_errors(preprocessor, rows, np.array([each.predicted for each in held]))
+    weights = stack(errors, sizes, len(rows), is_pooled, **options)
     if "prior" not in options:
-        weights = np.where(
-            beats_the_first(errors, weights, is_pooled), weights, np.eye(len(trials), 1)
-        )
+        is_better = beats_the_first(errors, weights, is_pooled)
+        weights = np.where(is_better, weights, np.eye(len(trials), 1))
+    # A trial that has held out fewer rows must gain clearly, or the rest are stacked on all theirs.
+    is_whole = np.array([len(trial.out_of_fold.rows) == len(data.held) for trial in trials])
+    if is_whole.any() and not is_whole.all():
+        others = stack(errors[is_whole], sizes[is_whole], len(rows), is_pooled)
+        if (
+            log_mean_square(errors[is_whole], others, is_pooled)
+            - log_mean_square(errors, weights, is_pooled)
+            < CLEAR_GAIN
+        ):
+            whole = [trial for trial, kept in zip(trials, is_whole, strict=True) if kept]
+            options |= {"prior": options["prior"][is_whole]} if "prior" in options else {}
+            return stack_trials(whole, preprocessor, executor, sharpens, **options)
     kept = np.flatnonzero(weights.any(axis=1)).tolist()
     chosen = executor.map(Trial.completed, [trials[each] for each in kept], is_shared=False)
-    ensemble = Ensemble(chosen, weights[kept], trials[0].out_of_fold.predicted)
+    ensemble = Ensemble([trial.on(rows) for trial in chosen], weights[kept], held[0].predicted)
     return _sharpened(ensemble, data) if is_pooled and sharpens else ensemble

@@ -157,4 +157,5 @@ def stack_with(
     ):
         return stacked
     weights = np.vstack([stacked.weights[:-1], stacked.weights[-1] * previous.ensemble_weights])
-    return Ensemble([*stacked.trials[:-1], *earlier], weights)  # it may have seen the held-out rows
+    # There are no scores, since the earlier model may have seen the held-out rows.
+    return Ensemble([*stacked.trials[:-1], *(each.on(stacked.rows) for each in earlier)], weights)

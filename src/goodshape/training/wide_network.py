@@ -1,4 +1,4 @@
-"""The wide network: a member for each fold, all stopped where their pooled held-out loss is least."""
+"""The wide network: a member for each fold, all stopped at their least pooled held-out loss."""
 
 import time
 from dataclasses import dataclass
