@@ -66,6 +66,9 @@ def fit(
     sheet: Sheet = None,
     log_inputs: Annotated[list[str] | None, Option(help=_LOG_HELP)] = None,
     log_targets: Annotated[list[str] | None, Option(help=_LOG_HELP)] = None,
+    outliers: Annotated[
+        str, Option(help="auto, keep, or the largest fraction of rows to discount.")
+    ] = "auto",
     hidden: Annotated[str, Option(help="Hidden layers' sizes, such as 16,12.")] = "auto",
     activation: Annotated[str, Option(help="tanh, logistic, silu, relu or identity.")] = "auto",
     augmentation: Annotated[str, Option(help="The gain of the augmented term.")] = "auto",
@@ -89,6 +92,7 @@ def fit(
 
     from goodshape.model.file import save_model
     from goodshape.runtime.monitor import Monitor
+    from goodshape.selection.verdict import remarks
     from goodshape.tables.read import read_table
     from goodshape.tables.roles import Roles, with_categories
     from goodshape.training.fit import fit_model
@@ -111,6 +115,7 @@ def fit(
         max_weights=max_weights,
         log_inputs=_logarithms(log_inputs, known),
         log_targets=_logarithms(log_targets, known),
+        outliers=_number_or_word(outliers),
         max_iter=max_iter,
         max_time=max_time,
         n_jobs=jobs,
@@ -144,7 +149,9 @@ def fit(
         if test_set and not monitor.interrupted:
             validation = {"scheme": f"the rows of {test}", **score_on(test_set, model, dataset)}
         elif cross and not monitor.interrupted:
-            validation = model.record.validation or score_by_refitting(dataset, settings, monitor)
+            validation = model.record.validation
+            if "scores" not in validation:
+                validation = score_by_refitting(model, dataset, settings, monitor)
     validation = validation or {"scheme": "not scored", "scores": []}
 
     if as_json:
@@ -159,11 +166,14 @@ def fit(
             "stop_reason": model.record.stop_reason,
             "notes": [*description, *model.record.notes],
             "scheme": validation["scheme"],
+            "outliers": model.record.validation["outlier_rows"],
+            "validation": validation,
+            "verdict": [each.message for each in remarks(validation, model.is_linear)],
             "scores": [s for s in validation["scores"] if s["measure"] in MAIN_MEASURES],
         })  # fmt: skip
     else:
         print_model(model)
-        print_scores(validation)
+        print_scores(validation, model)
         print(f"Saved {output}")
     if report and not monitor.interrupted:
         diagnose_table(model, frame).to_html(report)

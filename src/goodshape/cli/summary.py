@@ -8,11 +8,17 @@ if TYPE_CHECKING:
     from goodshape.model.model import Model
 
 MAIN_MEASURES = ("RMSE", "log loss", "error rate")
+_MAX_TARGETS = 20  # or classes, that are printed
 
 
 def print_model(model: "Model") -> None:
+    from goodshape.selection.verdict import remarks
+
     record = model.record
-    print(*record.notes, sep="\n", end="\n" if record.notes else "")
+    verdict = {each.message for each in remarks(record.validation, model.is_linear)}
+    for note in record.notes:
+        if note not in verdict:  # that follows the scores
+            print(note)
     print(f"Model: {model.n_weights:,} weights.")
     for bag, weights in zip(model.bags, model.ensemble_weights, strict=True):
         network, shape = bag.network, ":".join(map(str, bag.network.sizes))
@@ -22,14 +28,34 @@ def print_model(model: "Model") -> None:
         print(f"Training stopped: {record.stop_reason.message}.")
 
 
-def print_scores(validation: dict[str, Any]) -> None:
+def print_scores(validation: dict[str, Any], model: "Model") -> None:
+    from goodshape.selection.scores import MODELS, formatted
+    from goodshape.selection.verdict import remarks
+
     print(f"Score: {validation['scheme']}.")
-    scores = [each for each in validation.get("scores", ()) if each["measure"] in MAIN_MEASURES]
+    scores, counts = validation["scores"], validation.get("counts", {})
+    shown = list(dict.fromkeys(each["target"] for each in scores))[:_MAX_TARGETS]
+    keys = [*MODELS, *["with_outliers"] * any("with_outliers" in each for each in scores)]
+    header = (
+        "target",
+        "measure",
+        "network",
+        "linear",
+        "majority" if counts else "mean",
+        "with outliers",
+    )
+    lines = [header[: 2 + len(keys)]]
+    for each in scores:
+        name, measure = each["target"], each["measure"]
+        if name in shown:
+            name += f" ({counts[name][0]:,} rows)" if measure == "recall" else ""
+            lines.append((name, measure, *(formatted(measure, each[key]) for key in keys)))
     if scores:
-        lines = [
-            (s["target"], s["measure"], f"{s['network']:.4g}", f"{s['linear']:.4g}") for s in scores
-        ]
-        print_columns([("target", "error", "network", "linear"), *lines])
-    for target, beats in validation.get("beats", {}).items():
-        if not beats["linear"]:
-            print(f"The network does not beat the linear model on {target}.")
+        print_columns(lines)
+        if len(lines) <= len(scores):
+            print("--json gives the scores of the others.")
+    for name, rows in validation.get("worst_rows", {}).items():
+        if name in shown:
+            print(f"The largest errors of {name} are in rows {', '.join(map(str, rows))}.")
+    for remark in remarks(validation, model.is_linear):
+        print(remark.message)

@@ -30,13 +30,18 @@ class Dataset:
     groups: Array | None = None  # whole numbers; rows that share one are not independent
     flat: bool = False
     labels: Array | None = None  # of the classes; the targets are then their indicators
+    positions: Array | None = None  # of its rows among those that the user gave, if some have gone
 
     def __len__(self) -> int:
         return len(self.inputs)
 
+    def positions_of(self, rows: Array) -> Array:
+        return rows if self.positions is None else self.positions[rows]
+
     def take(self, rows: Array) -> "Dataset":
         return replace(
             self,
+            positions=self.positions_of(rows),
             inputs=self.inputs.take(rows),
             targets=self.targets.take(rows),
             weights=None if self.weights is None else self.weights[rows],

@@ -25,6 +25,11 @@ def fingerprints(values: Array) -> Array:
     return np.concatenate(hashes)
 
 
+def row_keys(dataset: Dataset) -> Array:
+    """A hash of each row's inputs and targets. Their sum tells a table, in any order of its rows."""
+    return fingerprints(dataset.inputs.values) * _MIXER + fingerprints(dataset.targets.values)
+
+
 def run_starts(*keys: Array) -> Array:
     """Where each run of equal keys begins."""
     changes = np.logical_or.reduce([key[1:] != key[:-1] for key in keys])

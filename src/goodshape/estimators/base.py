@@ -18,6 +18,7 @@ from goodshape.files import StrPath
 from goodshape.model.file import save_model
 from goodshape.model.model import Model
 from goodshape.runtime.monitor import Monitor
+from goodshape.selection.verdict import remarks
 from goodshape.solvers.protocol import StopReason
 from goodshape.training.fit import fit_model
 from goodshape.training.settings import Settings
@@ -81,6 +82,8 @@ class NetworkEstimator(BaseEstimator):
         if model.record.stop_reason == StopReason.DIVERGED:
             message = f"Training stopped: {StopReason.DIVERGED.message}."
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        for remark in remarks(model.record.validation, model.is_linear):
+            warnings.warn(remark.message, stacklevel=3)
         return self._adopt(model)
 
     def _adopt(self, model: Model) -> Self:
@@ -98,7 +101,16 @@ class NetworkEstimator(BaseEstimator):
         self.n_members_, self.n_weights_ = model.n_members, model.n_weights
         self.n_effective_parameters_ = model.record.effective_parameters
         self.relevance_ = model.record.relevance
+        self.outliers_ = np.array(model.record.validation.get("outliers", ()), np.intp)
         return self
+
+    @property
+    def cv_scores_(self) -> Any:
+        """Out-of-fold scores as a data frame, or None if the fit has held no row out."""
+        import pandas as pd
+
+        scores = self._model.record.validation.get("scores")
+        return pd.DataFrame(scores).set_index(["target", "measure"]) if scores else None
 
     def _table(self, X: Any) -> Table:
         return self._model.table(X, type(self).__name__)

@@ -31,6 +31,7 @@ class Classifier(ClassifierMixin, NetworkEstimator):
         n_restarts: int = 1,
         max_weights: int | None = None,
         log_inputs: Sequence[str | int] | bool | str = "auto",
+        outliers: float | str = "auto",
         repulsion: float | str = 0.0,
         repulsion_kind: str = "pairwise",
         repulsion_layers: Layers = None,

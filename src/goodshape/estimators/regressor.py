@@ -36,6 +36,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, NetworkEstimator):
         max_weights: int | None = None,
         log_inputs: Sequence[str | int] | bool | str = "auto",
         log_targets: Sequence[str | int] | bool | str = "auto",
+        outliers: float | str = "auto",
         repulsion: float | str = 0.0,
         repulsion_kind: str = "pairwise",
         repulsion_layers: Layers = None,

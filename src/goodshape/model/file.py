@@ -56,7 +56,9 @@ class _NewerFile(Exception):
 @cache
 def _field_types(kind: Any) -> dict[str, Any]:
     hints = get_type_hints(kind)
-    return {each.name: hints[each.name] for each in fields(kind)}
+    return {
+        each.name: hints[each.name] for each in fields(kind) if each.metadata.get("is_stored", True)
+    }
 
 
 def _narrowed(values: Array) -> Array:

@@ -13,7 +13,7 @@ def _columns(entry: dict[str, Any]) -> dict[str, Any]:
     recipe: list[tuple[float, ...]] = []
     for place, each in enumerate(columns):
         pairs = enumerate(zip(each["categories"], each["frequencies"], strict=True))
-        indicators = [(place, code, 0, frequency, 1) for code, (_, frequency) in pairs]
+        indicators = [(place, float(code), 0.0, frequency, 1.0) for code, (_, frequency) in pairs]
         recipe += indicators or [(place, NUMERIC, each["softness"], each["centre"], each["scale"])]
     return {
         "names": [each["name"] for each in columns],

@@ -1,7 +1,7 @@
 """A fitted model: a weighted sum of bags of networks, in users' units."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -15,6 +15,7 @@ from goodshape.likelihoods.likelihood import Likelihood
 from goodshape.model.bag import Bag
 from goodshape.model.columns import Columns
 from goodshape.model.error_bars import ErrorBars, epistemic_variance
+from goodshape.model.held_out import HeldOut
 from goodshape.model.record import Record
 from goodshape.runtime.workers import count_threads, workers
 from goodshape.transforms.transform import require
@@ -43,6 +44,7 @@ class Model:
     label_name: str = "class"  # the column that the classes came from
     code_layer: int | None = None  # an autoencoder's bottleneck, among the hidden layers
     nonnegative: tuple[int, ...] = ()  # outputs that are held at 0 or above inside the data's range
+    held_out: HeldOut | None = field(default=None, metadata={"is_stored": False})
 
     def __post_init__(self) -> None:
         n_inputs, n_outputs = len(self.inputs.names), len(self.outputs.names)
@@ -68,6 +70,15 @@ class Model:
     def leading(self) -> Bag:
         """The bag with the most weight."""
         return self.bags[self.ensemble_weights.sum(axis=1).argmax()]
+
+    @property
+    def is_linear(self) -> bool:
+        return all(len(bag.network.sizes) == 2 and len(bag.inputs) == 1 for bag in self.bags)
+
+    @cached_property
+    def floors(self) -> Array:
+        """The least that each output may be inside the training range."""
+        return np.where(np.isin(np.arange(len(self.outputs.names)), self.nonnegative), 0.0, -np.inf)
 
     @property
     def n_members(self) -> int:
@@ -129,9 +140,8 @@ class Model:
         """`values`, with the nonnegative outputs raised to 0 in rows inside the training range."""
         if not self.nonnegative or not values.min(initial=0.0) < 0:
             return values
-        is_held = np.isin(np.arange(len(values)), self.nonnegative)[:, None]
         is_inside = ~self.inputs.is_outside(x.T).any(axis=1)
-        return np.where(is_held & is_inside, np.maximum(values, 0.0), values)
+        return np.where(is_inside, np.maximum(values, self.floors[:, None]), values)
 
     def mean(self, x: Array) -> Array:
         return self._held(x, self._unheld_mean(x))

@@ -21,7 +21,7 @@ MAX_GAIN = 8.0
 
 def applies(candidate: Candidate, data: TrainingSet) -> bool:
     return (
-        (candidate.for_classes or data.labels is None)
+        (data.labels is None or len(data.labels) <= candidate.max_classes)
         and candidate.min_rows <= len(data) <= candidate.max_rows
         and data.width <= candidate.max_width
     )

@@ -30,7 +30,7 @@ class Candidate:
     min_rows: int = 0
     max_rows: float = float("inf")
     max_width: float = float("inf")
-    for_classes: bool = True
+    max_classes: float = float("inf")
     # If set, it waits for the others, and is tried only if the best of their out-of-fold errors is
     # below this fraction of the mean's.
     max_error: float | None = None

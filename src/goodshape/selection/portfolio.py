@@ -58,7 +58,9 @@ _DEEP = replace(
 PORTFOLIO: tuple[Candidate, ...] = (
     LINEAR,
     Linear(
-        name="additive", features=replace(_ROBUST, bins=12, log_targets=True, bounds_targets=True)
+        name="additive",
+        max_classes=40,
+        features=replace(_ROBUST, bins=12, log_targets=True, bounds_targets=True),
     ),
     WideNetwork(
         name="wide",
@@ -111,7 +113,7 @@ PORTFOLIO: tuple[Candidate, ...] = (
     replace(
         _DEEP,
         name="augmented",
-        for_classes=False,
+        max_classes=0,
         max_rows=400,
         widths=_TWO_LAYERS,
         activation="tanh",
@@ -128,6 +130,9 @@ REGULARISED = tuple(
     replace(_SMALL, name=DESCRIBED, features=PLAIN, widths=_TWO_LAYERS, prior=prior)
     for prior in (WEAK, MEDIUM, STRONG)
 )
+
+# The logarithm of the errors' size, from the inputs and the predictions.
+NOISE = Linear(name="noise", features=replace(_ROBUST, bins=8, max_features=600, components=32))
 
 # Quick enough to be fitted on each scale that the inputs and the targets might be put on.
 SCALE_PROBE = SineLayer(

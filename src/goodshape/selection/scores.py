@@ -20,6 +20,23 @@ _SLIGHT_GAIN, _SURE_GAIN = 0.01, 0.2
 Measure = tuple[str, str, Array]  # a target, a measure, and its value for each of the `MODELS`
 
 
+def formatted(measure: str, value: float) -> str:
+    """
+    >>> formatted("RMSE", 0.012345), formatted("R²", 0.99999123), formatted("recall", 0.5)
+    ('0.01235', '0.999991', '50%')
+    """
+    if not np.isfinite(value):
+        return "–"
+    if measure == "R²":  # up to its first digit that is no 9
+        return f"{value:.{int(np.clip(1 - np.log10(max(1 - value, 1e-12)), 3, 9))}f}"
+    is_fraction = measure == "recall" or "relative" in measure
+    return (
+        f"{np.format_float_positional(100 * value, 3, fractional=False, trim='-')}%"
+        if is_fraction
+        else f"{value:.4g}"
+    )
+
+
 def area_under_curve(chances: Array, is_positive: Array, weights: Array) -> float:
     """The chance that a positive row outranks a negative one, where a tie counts half.
 

@@ -32,10 +32,10 @@ from goodshape.solvers.lbfgs import lbfgs
 from goodshape.solvers.levenberg_marquardt import levenberg_marquardt
 from goodshape.training.described import Members
 from goodshape.training.design import Design, Preprocessor, Scales
-from goodshape.training.fit import assemble
 from goodshape.training.member import training_of
 from goodshape.training.plan import make_plan
 from goodshape.training.settings import Settings
+from goodshape.training.single_fit import assemble
 from goodshape.training.small_network import task_of
 from goodshape.transforms.encoding import SCALE, Encoding
 

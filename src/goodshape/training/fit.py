@@ -1,163 +1,176 @@
-"""From a dataset to a fitted model."""
+"""From a dataset to a fitted model: read codes as empty, fit, and fit again without glitches."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from goodshape.data.dataset import Dataset, count_empty
+from goodshape.arrays import Array
+from goodshape.data.codes import describe_codes, find_codes, with_codes_emptied
+from goodshape.data.dataset import Dataset
+from goodshape.data.duplicates import row_keys
 from goodshape.data.table import listed
-from goodshape.data.training_set import TrainingSet, make_training_set
-from goodshape.model.columns import Columns
+from goodshape.model.held_out import LEVEL, HeldOut
 from goodshape.model.model import Model
-from goodshape.model.record import Record
 from goodshape.runtime.executor import Executor, executing
 from goodshape.runtime.monitor import Monitor
-from goodshape.selection.portfolio import MIN_ROWS, PLAIN, PORTFOLIO
 from goodshape.selection.scores import score
-from goodshape.selection.trial import Ensemble, relative_error
-from goodshape.solvers.protocol import StopReason
-from goodshape.training import warm_start
-from goodshape.training.described import fit_described
-from goodshape.training.design import Preprocessor
-from goodshape.training.distillation import within_size
-from goodshape.training.error_bars import fit_error_bars
-from goodshape.training.relevance import relevance
-from goodshape.training.scales import choose_scales
+from goodshape.selection.verdict import remarks
+from goodshape.training.outliers import Screening, most_outliers, screen
 from goodshape.training.settings import Settings
-from goodshape.training.stack import stack_trials, try_portfolio
+from goodshape.training.single_fit import Fit, fit_once
+from goodshape.training.warm_start import check_targets
 
-_SOME_SIGNAL = 0.9  # of the mean's error
-
-
-def _default_ensemble(
-    preprocessor: Preprocessor, settings: Settings, executor: Executor, previous: Model | None
-) -> Ensemble | None:
-    """None if rows are too few to show anything held out, and must be taken at their word."""
-    data, has_cap = preprocessor.data, settings.max_weights is not None
-    if data.n_folds < 3 and len(data) < MIN_ROWS and not previous:
-        return None
-    teaching = executor.part(*[0.6 if has_cap else 1.0] * 2)
-    trials = try_portfolio(PORTFOLIO, preprocessor, settings.random_state or 0, teaching)
-    if (
-        len(data) < MIN_ROWS
-        and data.replicates == 1
-        and relative_error(data, trials) > _SOME_SIGNAL
-    ):
-        return None
-    if previous and len(data.held) < previous.record.n_rows:
-        ensemble = warm_start.stack_with(previous, trials, preprocessor, teaching)
-    else:
-        ensemble = stack_trials(trials, preprocessor, teaching)
-    return within_size(ensemble, trials, preprocessor, settings, executor.part(1.0, 0.4))
+_MAX_REFITS = 2
 
 
-def _notes(dataset: Dataset, ensemble: Ensemble) -> tuple[str, ...]:
-    notes, bags = [], [trial.bag for trial in ensemble.trials]
-    if empty := count_empty(dataset.inputs):
-        notes.append(f"Imputed {empty:,} empty input cells with their columns' typical values.")
-    logs = {
-        "inputs": (dataset.inputs, [bag.encoding.log_columns for bag in bags]),
-        "targets": (dataset.targets, [bag.log_outputs for bag in bags]),
-    }
-    for role, (table, places) in logs.items():
-        if names := [table.names[place] for place in np.unique(np.concatenate(places))]:
-            notes.append(f"Used a log-like scale for the {role} {listed(names)}.")
-    return tuple(notes)
-
-
-def assemble(
-    dataset: Dataset,
-    ensemble: Ensemble,
-    sides: tuple[Columns, Columns],
-    settings: Settings,
-    executor: Executor,
-    n_rows: int,
-) -> Model:
-    """The model, so far without error bars. `sides` are its inputs and its outputs."""
-    weights = ensemble.weights.mean(axis=1)
-    training = ensemble.trials[weights.argmax()].training
-    reason = training.stop_reason
-    if executor.must_stop or executor.cut_short or reason == StopReason.MAX_TIME:
-        reason = StopReason.INTERRUPTED if executor.monitor.interrupted else StopReason.MAX_TIME
-    gammas = np.array([trial.training.effective_parameters for trial in ensemble.trials])
-    known = np.isfinite(gammas)
-    record = Record(
-        training.solver,
-        reason,
-        training.history,
-        n_rows,
-        _notes(dataset, ensemble),
-        settings.to_plain(),
-        float(np.average(gammas[known], weights=weights[known])) if known.any() else np.nan,
-    )
-    bags = tuple(trial.bag for trial in ensemble.trials)
-    return Model(*sides, bags, ensemble.weights, record, dataset.flat, dataset.labels)
-
-
-def _widened(columns: Columns, earlier: Columns) -> Columns:
-    ends = np.vstack([columns.ranges, earlier.ranges])
-    return replace(columns, ranges=np.array([ends.min(axis=0), ends.max(axis=0)]))
-
-
-def _fit(
-    dataset: Dataset,
-    data: TrainingSet,
-    settings: Settings,
-    executor: Executor,
-    previous: Model | None,
-) -> Model:
-    scales = (
-        warm_start.scales_of(previous, settings)
-        if previous
-        else choose_scales(data, settings, executor)
-    )
-    preprocessor, ensemble = Preprocessor(data, scales), None
-    inputs, outputs = preprocessor.inputs(), preprocessor.targets()
-    if previous and warm_start.continues_weights(previous, settings):
-        ensemble, outputs = warm_start.continue_network(previous, preprocessor, settings, executor)
-    elif previous or not settings.describes_network:
-        ensemble = _default_ensemble(preprocessor, settings, executor, previous)
-    ensemble = ensemble or fit_described(
-        preprocessor, preprocessor.design(PLAIN), settings, executor
-    )
+def _codes(dataset: Dataset, settings: Settings, previous: Model | None) -> tuple[Array, Array]:
+    """Of the inputs and of the targets. A warm start keeps those that were found before."""
+    inputs, targets = (np.empty((0, len(t.names))) for t in (dataset.inputs, dataset.targets))
+    if settings.outliers != "keep":
+        inputs = find_codes(dataset.inputs)
+        if dataset.labels is None:
+            targets = find_codes(dataset.targets, dataset.inputs)
     if previous:
-        inputs, outputs = _widened(inputs, previous.inputs), _widened(outputs, previous.outputs)
-    model = assemble(dataset, ensemble, (inputs, outputs), settings, executor, len(data))
-
-    bars, noise = None, None
-    if previous and 2 * len(data.held) < previous.record.n_rows:  # its rows knew better
-        bars, noise, outputs = (
-            previous.error_bars,
-            previous.record.noise,
-            _widened(previous.outputs, outputs),
+        return np.vstack([previous.inputs.codes, inputs]), np.vstack(
+            [previous.outputs.codes, targets]
         )
-    elif model.likelihood.has_noise:
-        bars, noise = fit_error_bars(ensemble, dataset, data, outputs)
-    validation = {}
-    if ensemble.linear is not None:
-        rows, places = data.sources(ensemble.rows)
-        predictions = ensemble.predicted[:, places].T, ensemble.linear[:, places].T
-        validation = {
-            "scheme": data.scheme(ensemble.rows),
-            **score(dataset.take(rows), *predictions),
+    return inputs, targets
+
+
+def _screened(fit: Fit, dataset: Dataset, kept: Array, most: int) -> Screening:
+    """`fit` has learnt from the rows `kept` of the dataset."""
+    predicted, deviation = np.full((2, *dataset.targets.values.shape), np.nan)
+    predicted[kept[fit.rows]], deviation[kept[fit.rows]] = fit.predicted, fit.deviation
+    if len(others := np.flatnonzero(np.isnan(deviation[:, 0]))):
+        is_all = 2 * len(others) > len(dataset)  # then a copy of those rows would be large
+        inputs = dataset.inputs if is_all else dataset.inputs.take(others)
+        predicted[others] = fit.model.predict(inputs)[others if is_all else slice(None)]
+    return screen(fit.model, dataset, predicted, deviation, most, len(kept) == len(dataset))
+
+
+def _without_glitches(
+    dataset: Dataset, settings: Settings, executor: Executor, previous: Model | None
+) -> tuple[Fit, Array, list[str]]:
+    """A fit, the rows that it has learnt from, and what there is to say of rows far out that it kept.
+
+    Suspects are left out, and judged again by the fit that has not seen them.
+    """
+    first = fit = fit_once(dataset, settings, executor, previous)
+    everything = kept = np.arange(len(dataset))
+    most = most_outliers(settings.outliers, len(dataset))
+    if not most or fit.deviation is None or not len(fit.rows):
+        return fit, kept, []
+    for _ in range(_MAX_REFITS):
+        found = _screened(fit, dataset, kept, most)
+        if not len(found.outliers):
+            note = (
+                f"Kept {found.n_kept:,} rows that stand far outside the others' errors: so many are "
+                "the data's own tail, and no glitches."
+            )
+            return first, everything, [note] * bool(found.n_kept)
+        if np.array_equal(rest := np.delete(everything, found.outliers), kept):
+            break
+        if executor.must_stop:
+            rows = listed(dataset.inputs.labels_of(found.outliers))
+            return fit, kept, [f"Time ran out before a fit without the suspect rows {rows}."]
+        kept, quiet = rest, executor.part(1.0, 0.0)
+        fit = fit_once(dataset.take(kept), settings, quiet, previous)
+    return fit, kept, []
+
+
+def _validation(fit: Fit, dataset: Dataset, kept: Array, discounted: Array) -> dict[str, Any]:
+    """Scores without the discounted rows, each with its value `with_outliers` if there are any."""
+    if fit.linear is None:
+        return {}
+    validation = {
+        "scheme": fit.scheme,
+        **score(dataset.take(kept[fit.rows]), fit.predicted, fit.linear),
+    }
+    if len(discounted):
+        # If the rest were sampled, these stand for as small a part of theirs.
+        rows, theirs = (
+            np.append(kept[fit.rows], discounted),
+            fit.model.predict(dataset.inputs.take(discounted)),
+        )
+        truth = dataset.take(rows)
+        weights = np.where(np.arange(len(rows)) < len(fit.rows), 1.0, len(fit.rows) / len(kept))
+        truth = replace(truth, weights=weights * (1.0 if truth.weights is None else truth.weights))
+        predicted = np.vstack([fit.predicted, theirs])
+        whole = {
+            (s["target"], s["measure"]): s["network"]
+            for s in score(truth, predicted, predicted)["scores"]
         }
-    record = replace(
-        model.record, noise=noise, relevance=relevance(model, data.inputs), validation=validation
+        for each in validation["scores"]:
+            each["with_outliers"] = whole.get((each["target"], each["measure"]), np.nan)
+    return validation
+
+
+def _held_out(fit: Fit, keys: Array, kept: Array) -> HeldOut:
+    model, training = fit.model, np.sort(keys)
+    if fit.linear is None:  # its predictions are only estimates
+        return HeldOut(training, keys[:0], fit.predicted[:0])
+    if fit.deviation is None or model.error_bars is None:
+        return HeldOut(training, keys[kept[fit.rows]], fit.predicted)
+    centre, floors = model.outputs.encoding.forward(fit.predicted.T), model.floors
+    low, high = (
+        np.maximum(
+            model.outputs.decoding.forward(centre + each[:, None] * fit.deviation.T).T, floors
+        )
+        for each in model.error_bars.quantiles(LEVEL)
     )
-    return replace(model, outputs=outputs, error_bars=bars, record=record)
+    return HeldOut(training, keys[kept[fit.rows]], fit.predicted, low, high)
 
 
 def fit_model(
-    dataset: Dataset,
+    given: Dataset,
     settings: Settings,
     monitor: Monitor | None = None,
     previous: Model | None = None,
 ) -> Model:
     """Train a model, going on from `previous` if one is given."""
     with executing(settings.n_jobs, settings.max_time, monitor or Monitor()) as executor:
-        rng = np.random.default_rng(settings.random_state)
-        data = make_training_set(dataset, rng)
         if previous:
-            warm_start.check_targets(previous, dataset)
-            data = warm_start.with_rehearsal(data, previous, rng)
-        return _fit(dataset, data, settings, executor, previous)
+            check_targets(previous, given)
+        input_codes, target_codes = _codes(given, settings, previous)
+        dataset, coded = with_codes_emptied(given, input_codes, target_codes), np.empty(0, np.intp)
+        if target_codes.size:
+            is_empty = np.isnan(dataset.targets.values)
+            coded = np.flatnonzero((is_empty & ~np.isnan(given.targets.values)).any(axis=1))
+            if (gone := is_empty.all(axis=0)).any():
+                raise ValueError(
+                    f"The target {given.targets.names[gone.argmax()]!r} has no reading in any row."
+                )
+            dataset = dataset.take(np.flatnonzero(~is_empty.all(axis=1)))
+        fit, kept, kept_notes = _without_glitches(dataset, settings, executor, previous)
+        discounted = np.delete(np.arange(len(dataset)), kept)
+        validation = _validation(fit, dataset, kept, discounted)
+
+    model, keys = fit.model, row_keys(dataset)
+    notes = [
+        *describe_codes(given.inputs, input_codes),
+        *describe_codes(given.targets, target_codes),
+    ]
+    positions = dataset.positions_of(discounted)
+    if len(coded) <= most_outliers(settings.outliers, len(given)):  # a few are glitches too
+        positions = np.union1d(positions, given.positions_of(coded))
+    labels = given.inputs.labels_of(
+        np.searchsorted(given.positions_of(np.arange(len(given))), positions)
+    )
+    if labels:
+        count = "1 row" if len(labels) == 1 else f"{len(labels):,} rows"
+        notes.append(f"Discounted {count} far outside the errors of the rest: {listed(labels)}.")
+    notes += [*model.record.notes, *kept_notes]
+    notes += [each.message for each in remarks(validation, model.is_linear)]
+    validation |= {
+        "outliers": positions.tolist(),
+        "outlier_rows": labels,
+        "digest": f"{keys.sum():x}",
+    }
+    return replace(
+        model,
+        inputs=replace(model.inputs, codes=input_codes),
+        outputs=replace(model.outputs, codes=target_codes),
+        record=replace(model.record, notes=tuple(notes), validation=validation),
+        held_out=_held_out(fit, keys, kept),
+    )

@@ -48,7 +48,7 @@ def _plain(value: Any) -> Any:
 
 # These leave the choice of networks to the portfolio, or mean nothing without another setting.
 _FOR_ANY_FIT = (
-    *("max_weights", "log_inputs", "log_targets", "max_time", "n_jobs", "random_state"),
+    *("max_weights", "log_inputs", "log_targets", "outliers", "max_time", "n_jobs", "random_state"),
     *("repulsion_kind", "repulsion_layers", "validation_fraction", "momentum"),
 )
 
@@ -69,6 +69,11 @@ _RULES: dict[str, tuple[tuple[str | None, ...], Any, str]] = {
     "max_weights": ((None,), *_COUNT),
     "log_inputs": (("auto",), *_COLUMNS),
     "log_targets": (("auto",), *_COLUMNS),
+    "outliers": (
+        ("auto", "keep"),
+        lambda v: _is_size(v) and v < 0.5,
+        "a fraction from 0 to below 0.5",
+    ),
     "repulsion": (("auto",), *_SIZE),
     "repulsion_kind": (KINDS, None, ""),
     "repulsion_layers": (
@@ -102,6 +107,7 @@ class Settings:
     max_weights: int | None = None
     log_inputs: Sequence[str | int] | bool | str = "auto"
     log_targets: Sequence[str | int] | bool | str = "auto"
+    outliers: float | str = "auto"
     repulsion: float | str = 0.0
     repulsion_kind: str = "pairwise"
     repulsion_layers: Layers = None
