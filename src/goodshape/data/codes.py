@@ -24,8 +24,8 @@ _NEIGHBOUR_ROWS = 1000
 
 
 def _is_round(value: float) -> bool:
-    """Such as −1 or −200. Positive ones are too often real."""
-    return bool(re.fullmatch(r"-[1-9]0*", f"{value:.7g}"))
+    """Such as −1 or −200. Positive ones, and tens below zero, are too often real."""
+    return bool(re.fullmatch(r"-(1|9|[1-9]00+)", f"{value:.7g}"))
 
 
 def _is_spelt_like_a_code(value: float) -> bool:

@@ -9,6 +9,9 @@ _SLOPES = np.logspace(-2, 3, 21)
 _SLOPE_SPREAD = 1.5  # of the prior for its logarithm: theory says that the slope is 1
 _DEGREES_OF_FREEDOM = np.array([2.5, 3, 4, 6, 10, 30, 100])
 _PRIOR_ROWS = 60  # that a symmetric Student's t is worth, against the errors' own quantiles
+# The same errors have chosen the scales, the members and their weights, so new ones are larger by
+# about this many rows' worth. Chosen on the small exact designs of `benchmarks/trust.py`.
+_SELECTION = 11
 
 
 def fit_variance(errors: Array, epistemic: Array, noise: float) -> tuple[float, float]:
@@ -38,4 +41,4 @@ def fit_tails(errors: Array, n_independent: int) -> tuple[float, Array, Array]:
     choices = np.append(_DEGREES_OF_FREEDOM[freedom > _DEGREES_OF_FREEDOM], freedom)
     ratios = stdtrit(choices, 0.95) / stdtrit(choices, 0.75)
     degrees = choices[np.abs(ratios - (outer / inner)[:, None]).argmin(axis=1)]
-    return float(points[2]), degrees, outer / stdtrit(degrees, 0.95)
+    return float(points[2]), degrees, (1 + _SELECTION / n) * outer / stdtrit(degrees, 0.95)

@@ -50,10 +50,11 @@ class Columns:
         """Which cells of (rows, columns) lie outside the training range."""
         return np.asarray((values < self.bounds[0]) | (values > self.bounds[1]))
 
-    def overshoot(self, x: Array) -> Array:
+    def overshoot(self, x: Array, reach: Array | None = None) -> Array:
         """How far each row of (columns, rows) lies outside the training range, in deviations."""
         numeric = self.encoding.is_numeric
         ends, values = (self.encoding.forward(each)[numeric] for each in (self.ranges.T, x))
-        return np.asarray(
-            np.linalg.norm(values - np.clip(values, ends[:, :1], ends[:, 1:]), axis=0)
-        )
+        beyond = values - np.clip(values, ends[:, :1], ends[:, 1:])
+        if reach is not None:
+            beyond *= reach[self.encoding.sources[numeric], None]
+        return np.asarray(np.linalg.norm(beyond, axis=0))

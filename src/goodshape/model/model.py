@@ -60,6 +60,7 @@ class Model:
             require(0 <= self.code_layer < len(self.bags[0].network.sizes) - 2)
         if bars := self.error_bars:
             require(len(bars.floor) == n_outputs and self.labels is None)
+            require(bars.reach is None or bars.reach.shape == (n_inputs,))
             require(not bars.noise or bars.noise.encoding.n_inputs == n_inputs + n_outputs)
 
     @cached_property
@@ -179,7 +180,11 @@ class Model:
             self.outputs.decoding.derivative_at(mean),
         )
         epistemic = epistemic_variance(self.ensemble_weights, predictions, deviations, mean, unit)
-        return centre, bars.deviation(x, centre, epistemic, self.inputs.overshoot(x)), unit
+        return (
+            centre,
+            bars.deviation(x, centre, epistemic, self.inputs.overshoot(x, bars.reach)),
+            unit,
+        )
 
     def deviation(self, table: Table, n_jobs: int | None = None) -> Array:
         """The standard deviation of a new observation, as (rows, outputs)."""

@@ -15,7 +15,13 @@ from goodshape.runtime.executor import Executor
 from goodshape.selection.trial import Ensemble
 from goodshape.training.noise_model import fit_noise_model
 from goodshape.training.scaling import fit_columns
+from goodshape.transforms.bins import UNBOUNDED
 from goodshape.transforms.encoding import SOFTNESS
+
+# A few rows can agree by luck, so they start with the target's whole variance, which each further
+# row divides by this.
+_LUCK = 10.0
+_MAX_LOG_DEVIATION = 2.0  # of the target's own; far outside the data, a bound would explode
 
 
 @dataclass(frozen=True)
@@ -47,8 +53,9 @@ def _own_noise(ensemble: Ensemble, unit: Array) -> Array:
     total, weight = np.zeros((2, len(unit)))
     for trial, weights in zip(ensemble.trials, ensemble.weights, strict=True):
         if trial.training.noise is not None:
-            total, weight = total + weights * (trial.training.noise / unit) ** 2, weight + weights
-    return np.where(weight > 0, total / np.maximum(weight, 1e-300), np.inf)
+            total += weights * np.log(trial.training.noise / unit + 1e-30)
+            weight += weights
+    return np.where(weight > 0, np.exp(2 * total / np.maximum(weight, 1e-300)), np.inf)
 
 
 def calibrate(
@@ -88,6 +95,13 @@ def calibrate(
         )
         bag, logs = fit_noise_model(data.take(ensemble.rows), centre, sizes, executor)
         deviation *= np.exp(logs)
+        if bag:  # g has no level of its own
+            level = np.nanmean((errors / deviation[:, places]) ** 2, axis=1) + 1e-30
+            floor, slope, deviation = (
+                level * floor,
+                level * slope,
+                np.sqrt(level)[:, None] * deviation,
+            )
 
     tails = [
         fit_tails(z[mine], count) if count > 1 else fit_tails(np.array([-1.0, 1.0]), 2)
@@ -95,5 +109,17 @@ def calibrate(
     ]
     parts: Any = (np.array(np.transpose(each), order="C") for each in zip(*tails, strict=True))
     shift, degrees, width = parts
-    bars = ErrorBars(floor, slope, shift, degrees, width, bag)
+    is_log = encoding.recipe[:, SOFTNESS] > 0
+    ceiling = np.where(
+        is_log, np.maximum(_MAX_LOG_DEVIATION, 2 * np.median(deviation, axis=1)), UNBOUNDED
+    )
+    bars = ErrorBars(
+        floor + _LUCK ** (2.0 - np.clip(counts, 2, 300)),
+        slope,
+        shift,
+        degrees,
+        width,
+        bag,
+        ceiling=ceiling,
+    )
     return Calibration(bars, np.sqrt(np.minimum(noise, 1.0)) * unit, deviation)

@@ -68,7 +68,7 @@ def _without_glitches(
                 f"Kept {found.n_kept:,} rows that stand far outside the others' errors: so many are "
                 "the data's own tail, and no glitches."
             )
-            return first, everything, [note] * bool(found.n_kept)
+            return first, everything, [note] * bool(found.n_kept and fit is first)
         if np.array_equal(rest := np.delete(everything, found.outliers), kept):
             break
         if executor.must_stop:

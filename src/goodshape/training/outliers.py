@@ -18,9 +18,12 @@ AUTO_FRACTION = 0.01
 _MIN_ROWS = 20
 _FALSE_ALARMS = 0.01  # rows that the power law expects beyond the threshold
 _MIN_SIZE = 9.0  # times the median error: 6 deviations of a Gaussian
+_MIN_GAP = 2.0  # over the largest hundredth of the rest
 _MIN_ERROR = 2e-3  # of the target's interquartile range
 _MAX_EXPONENT = 0.25  # at a first look, when the glitches may have spoilt the rows around them
 _NEIGHBOURS, _SEARCHED_ROWS = 4, 20_000
+_UNUSUAL = 0.95  # the quantile of the errors that a shoulder must exceed
+_MAX_OUTPUTS = 3  # that each have an allowance of their own
 _AGREEMENT = 0.1  # of a suspect's error: how much of it a neighbour must share, or may differ by
 
 
@@ -45,7 +48,10 @@ def _threshold(sizes: Array, most: int, max_exponent: float) -> float:
         return np.inf
     exponent = min(np.log(rest[high - 1] / rest[low - 1]) / np.log(low / high), max_exponent)
     return float(
-        max(rest[high - 1] * (high / _FALSE_ALARMS) ** exponent, _MIN_SIZE * np.median(sizes))
+        max(
+            rest[high - 1] * max((high / _FALSE_ALARMS) ** exponent, _MIN_GAP),
+            _MIN_SIZE * np.median(sizes),
+        )
     )
 
 
@@ -66,6 +72,38 @@ def _neighbours(model: Model, dataset: Dataset, rows: Array) -> Array:
     return np.array(found)
 
 
+def _errs_far(errors: Array, deviation: Array, most: int, is_first: bool) -> Array:
+    """For one output: which rows' errors are beyond what the tail of the others allows."""
+    sizes = np.abs(errors)
+    is_far = sizes / deviation > _threshold(sizes / deviation, most, np.inf)
+    is_far &= (
+        sizes >= np.sort(sizes)[max(0, len(sizes) - 2 * most - 1)]
+    )  # or it is too small to do harm
+    if is_first:  # less will do for rows that hold most of the squared error
+        is_suspect = sizes > _threshold(sizes, most, _MAX_EXPONENT)
+        if is_suspect.sum() <= most and (sizes[is_suspect] ** 2).sum() > (sizes**2).sum() / 2:
+            is_far |= is_suspect
+    return np.asarray(is_far)
+
+
+def _lies_far(targets: Array, errors: Array, most: int) -> Array:
+    """Where errors have a heavy tail of their own, a target may still be out of all proportion."""
+    distances = np.abs(targets - np.median(targets))
+    is_far = distances > _threshold(distances, most, np.inf)
+    return np.asarray(is_far & (np.abs(errors) > distances / 2))
+
+
+def _is_borne_out(targets: Array, errors: Array, rows: Array, near: Array) -> Array:
+    """For one output: whether the suspects at `rows` agree with their neighbours `near`."""
+    tolerance, unusual = _AGREEMENT * np.abs(errors[rows]), np.quantile(np.abs(errors), _UNUSUAL)
+    # A peak's shoulders err the same way. It takes two, or glitches side by side would agree.
+    shoulder = np.sort(errors[near] * np.sign(errors[rows, None]), axis=1)[:, -2]
+    # At a step, a row on the same side has the same target.
+    is_matched = np.abs(targets[near] - targets[rows, None]) < tolerance[:, None]
+    is_matched &= ~np.isin(near, rows)
+    return np.asarray((shoulder > np.maximum(tolerance, unusual)) | is_matched.any(axis=1))
+
+
 def screen(
     model: Model, dataset: Dataset, predicted: Array, deviation: Array, most: int, is_first: bool
 ) -> Screening:
@@ -73,39 +111,35 @@ def screen(
 
     A deviation is NaN where a row has not been held out, and the model's own must serve.
     """
-    values, encoding = dataset.targets.values, model.outputs.encoding
-    targets = np.where(np.isnan(values), np.nan, encoding.forward(values.T).T)
-    errors = np.nan_to_num(targets - encoding.forward(predicted.T).T)
+    values, encoding = dataset.targets.values.T, model.outputs.encoding
+    targets = np.where(np.isnan(values), np.nan, encoding.forward(values))
+    errors = np.nan_to_num(targets - encoding.forward(predicted.T))
     is_unknown = np.isnan(deviation[:, 0])
-    deviation = np.where(is_unknown[:, None], np.nanmedian(deviation, axis=0), deviation) + 1e-100
-    largest = np.argsort(-np.abs(errors / deviation).max(axis=1))[: 3 * most]
-    if len(largest := largest[is_unknown[largest]]):
-        units = model.outputs.decoding.derivative_at(predicted[largest].T).T + 1e-300
-        deviation[largest] = model.deviation(dataset.inputs.take(largest)) / units + 1e-100
-
-    ratios = np.abs(errors / deviation)
-    sizes, outputs = ratios.max(axis=1), ratios.argmax(axis=1)
-    own = np.take_along_axis(errors, outputs[:, None], axis=1)[:, 0]
-    spread = np.ptp(np.nanquantile(targets, [0.25, 0.75], axis=0), axis=0)[outputs]
-    is_large = np.abs(own) > _MIN_ERROR * np.where(spread > 0, spread, 1.0)
-    threshold = _threshold(sizes, most, np.inf)
-    if is_first:  # the laxer threshold counts if those beyond it hold most of the squared error
-        laxer = _threshold(sizes, most, _MAX_EXPONENT)
-        is_beyond = sizes > laxer
-        if is_beyond.sum() <= most and (own[is_beyond] ** 2).sum() > (own**2).sum() / 2:
-            threshold = laxer
-    rows = np.flatnonzero((sizes > threshold) & is_large)
-    if not 0 < len(rows) <= most:
-        n_far = int(((sizes > _MIN_SIZE * np.median(sizes)) & is_large).sum())
-        return Screening(rows[:0], n_far if n_far > most else 0)
-
-    near, output = _neighbours(model, dataset, rows), outputs[rows, None]
-    # A peak's shoulders err the same way. It takes two, or glitches side by side would agree.
-    shoulder = np.sort(errors[near, output] * np.sign(own[rows, None]), axis=1)[:, -2]
-    has_shoulders = shoulder > np.maximum(
-        _AGREEMENT * np.abs(own[rows]), 3 * np.median(np.abs(own))
+    deviation = np.where(
+        is_unknown, np.median(deviation[~is_unknown], axis=0)[:, None], deviation.T
     )
-    # At a step, a row on the same side has the same target.
-    gaps = np.abs(targets[near, output] - targets[rows[:, None], output])
-    is_matched = ((gaps < _AGREEMENT * np.abs(own[rows, None])) & ~np.isin(near, rows)).any(axis=1)
-    return Screening(rows[~(has_shoulders | is_matched)])
+    deviation += 1e-100
+    largest = np.argsort(-np.abs(errors / deviation).max(axis=0))[: 3 * most]
+    if len(largest := largest[is_unknown[largest]]):
+        units = model.outputs.decoding.derivative_at(predicted[largest].T) + 1e-300
+        deviation[:, largest] = model.deviation(dataset.inputs.take(largest)).T / units + 1e-100
+
+    found, n_kept = np.empty(0, np.intp), 0
+    for own, error, unit in zip(targets, errors, deviation, strict=True):
+        known = np.flatnonzero(~np.isnan(own))
+        if len(known) < _MIN_ROWS:
+            continue
+        sizes, spread = np.abs(error / unit)[known], np.ptp(np.quantile(own[known], [0.25, 0.75]))
+        is_large = np.abs(error[known]) > _MIN_ERROR * (spread or 1.0)
+        lies_far = _lies_far(own[known], error[known], most)
+        is_far = (lies_far | _errs_far(error[known], unit[known], most, is_first)) & is_large
+        if is_first and 0 < lies_far.sum() <= most:  # they have spoilt their neighbours' errors
+            found = np.union1d(found, known[lies_far])
+        if 0 < len(rows := known[is_far]) <= most:
+            near = _neighbours(model, dataset, rows)
+            found = np.union1d(found, rows[~_is_borne_out(own, error, rows, near)])
+        else:
+            n_kept = max(n_kept, int(((sizes > _MIN_SIZE * np.median(sizes)) & is_large).sum()))
+    if len(found) > most * min(len(targets), _MAX_OUTPUTS):
+        found, n_kept = found[:0], len(found)
+    return Screening(found, n_kept * (n_kept > most))

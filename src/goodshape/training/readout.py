@@ -21,7 +21,8 @@ def count_draws(size: int) -> int:
 def sharing_rows(block: Block) -> Iterator[tuple[Array, Array, Array]]:
     """Each set of outputs that the same rows have: those outputs, those rows, and their weights."""
     if len(block.weights) == 1:
-        yield np.arange(len(block.targets)), np.arange(len(block)), block.weights[0]
+        rows = np.flatnonzero(block.weights[0])
+        yield np.arange(len(block.targets)), rows, block.weights[0, rows]
         return
     patterns, kinds = np.unique(block.weights, axis=0, return_inverse=True)
     for kind, weights in enumerate(patterns):

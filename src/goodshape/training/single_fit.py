@@ -152,7 +152,8 @@ def fit_once(
             # A fixed decay asks for one quick fit, and gets nothing that takes further ones.
             follows_noise = settings.alpha == "bayes" and not executor.monitor.interrupted
             found = calibrate(ensemble, mean, dataset, data, outputs, follows_noise, executor)
-            bars, noise, deviation = found.error_bars, found.noise, found.deviation[:, places].T
+            bars = replace(found.error_bars, reach=model.record.relevance)
+            noise, deviation = found.noise, found.deviation[:, places].T
         model = replace(
             model, outputs=outputs, error_bars=bars, record=replace(model.record, noise=noise)
         )

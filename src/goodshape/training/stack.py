@@ -64,7 +64,7 @@ def scaled_errors(preprocessor: Preprocessor, rows: Array, predictions: Array) -
     targets, weights = np.nan_to_num(data.targets_of(rows)), data.weights_of(rows)
     unit = np.abs(targets).max(axis=1, keepdims=True) + 1e-300
     sizes = np.maximum(
-        np.abs(np.median(predictions, axis=0)),
+        np.abs(np.median(np.nan_to_num(predictions), axis=0)),
         np.quantile(np.abs(targets), 0.05, axis=1, keepdims=True),
     )
     slopes = decoding.derivative_at(np.minimum(sizes, unit)) + 1e-300
