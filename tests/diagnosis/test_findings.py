@@ -35,8 +35,8 @@ def ours(**options):
 
 def test_healthy_models_get_none():
     assert kinds(mlp().fit(X, Y)) == []
-    assert kinds(Regressor(random_state=0).fit(X, Y)) == []
-    assert kinds(Classifier(random_state=0).fit(X, Y > 0), X, Y > 0) == []
+    assert diagnose(Regressor(random_state=0).fit(X, Y), X, Y).is_healthy
+    assert diagnose(Classifier(random_state=0).fit(X, Y > 0), X, Y > 0).is_healthy
 
 
 def test_the_mean_of_skewed_targets_is_not_worse_than_linear():

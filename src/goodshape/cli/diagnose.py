@@ -16,10 +16,12 @@ if TYPE_CHECKING:
     from goodshape.model.model import Model
 
 
-def diagnose_table(model: "Model", frame: "pd.DataFrame") -> "Report":
+def _diagnose_table(model: "Model", frame: "pd.DataFrame") -> "Report":
     from goodshape.data.table import find_columns
     from goodshape.diagnosis import report
 
+    if model.code_layer is not None:
+        return report.diagnose(model, frame)
     names = model.outputs.names if model.labels is None else [model.label_name]
     return report.diagnose(model, frame, frame.iloc[:, find_columns(names, frame.columns)])
 
@@ -32,16 +34,25 @@ def diagnose(
     sheet: Sheet = None,
     as_json: Json = False,
 ) -> None:
-    """Say why a model trains badly, and what mends it."""
+    """Say whether a model is sound, what is wrong with it, and what mends that."""
     if report:
         check_output(report, [model, table])
 
     from goodshape.model.file import load_model
 
     fitted = load_model(model)
-    result = diagnose_table(fitted, read_for_model(table, fitted, missing, sheet))
+    result = _diagnose_table(fitted, read_for_model(table, fitted, missing, sheet))
     if as_json:
-        print_json({"findings": [asdict(each) for each in result.findings], "facts": result.facts})
+        print_json({
+            "verdict": result.verdict,
+            "healthy": result.is_healthy,
+            "findings": [asdict(each) for each in result.findings],
+            "scores": [
+                {"rows": a.rows, "held_out": a.is_held_out, "scores": a.validation["scores"]}
+                for a in result.assessments
+            ],
+            "facts": result.facts,
+        })  # fmt: skip
     else:
         print(result)
     if report:

@@ -20,7 +20,6 @@ from goodshape.cli.common import (
     print_json,
     say,
 )
-from goodshape.cli.diagnose import diagnose_table
 from goodshape.cli.summary import MAIN_MEASURES, print_model, print_scores
 from goodshape.files import check_output
 
@@ -176,7 +175,11 @@ def fit(
         print_scores(validation, model)
         print(f"Saved {output}")
     if report and not monitor.interrupted:
-        diagnose_table(model, frame).to_html(report)
+        from goodshape.diagnosis.readers import our_subject
+        from goodshape.diagnosis.report import examine
+
+        subject = our_subject(model, test_set or dataset)
+        examine(subject, validation, is_test=bool(test_set)).to_html(report)
         say(f"Wrote {report}")
     if monitor.interrupted:
         say(f"Interrupted: saved the best model so far to {output}, without scores.")

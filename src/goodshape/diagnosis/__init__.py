@@ -1,1 +1,1 @@
-"""Why a network trains badly: its units, its curvature, and findings in plain words."""
+"""How good a fit is and why: its held-out predictions, units and curvature, and findings."""

@@ -1,4 +1,4 @@
-"""From measurements to findings in plain words, each with the parameter that mends it."""
+"""Findings about a network and its training, each with the parameter that mends it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -85,24 +85,9 @@ def _training(subject: Subject, curvature: Curvature) -> Iterator[Finding]:
     error = (known * (outputs - targets) ** 2).sum() / spread
     is_rough = error > 1e-3
 
-    design = np.vstack([block.inputs, np.ones(len(block))]).T
-    rebuilds = np.array_equal(subject.data.targets.values, subject.data.inputs.values)
-    if is_rough and len(design) > 5 * design.shape[1] and not rebuilds and known.all():
-        rest = targets.T - design @ np.linalg.lstsq(design, targets.T)[0]
-        linear = (rest**2).sum() / spread * (len(design) / (len(design) - design.shape[1])) ** 2
-        if error > 1.25 * linear + 0.01:
-            message = f"The network leaves {error:.0%} of the variance; a line leaves {linear:.0%}."
-            yield Finding(
-                "worse than linear",
-                0.9,
-                message,
-                'Set solver="lm" and alpha="bayes", or raise max_iter.',
-            )
-
     # A default fit ends when its planned work is done, and its members overfit by design.
-    limits = model.record.settings if model else {}
     is_regularised = subject.is_bayesian or subject.is_selected
-    if is_regularised and not (limits.get("max_iter") or limits.get("max_time")):
+    if is_regularised and not subject.is_limited:
         return
     if subject.ran_out and is_rough and len(losses) > 1:
         fall = 1 - losses[-1] / (losses[-1 - max(1, len(losses) // 4)] + 1e-300)
@@ -143,12 +128,12 @@ def _blocks(subject: Subject, curvature: Curvature) -> Iterator[Finding]:
         )
 
 
-def find(subject: Subject, saturation: Saturation, curvature: Curvature) -> list[Finding]:
-    """Worst first."""
-    findings = [
+def find_in_network(
+    subject: Subject, saturation: Saturation, curvature: Curvature
+) -> list[Finding]:
+    return [
         *_inputs(subject, curvature),
         *_units(subject, saturation),
         *_training(subject, curvature),
         *_blocks(subject, curvature),
     ]
-    return sorted(findings, key=lambda finding: -finding.severity)

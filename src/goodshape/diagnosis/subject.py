@@ -1,28 +1,19 @@
 """Any supported model and its data, in the one form that diagnosis works on."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from goodshape.arrays import Array
-from goodshape.data.dataset import Dataset, class_targets, make_dataset, numeric_targets
-from goodshape.data.rows import Block, Rows, spread_positions
-from goodshape.data.table import Table, find_columns, is_frame, label, to_table, to_table_like
+from goodshape.data.dataset import Dataset
+from goodshape.data.rows import Block, Rows
+from goodshape.data.table import Table
 from goodshape.likelihoods.likelihood import Likelihood
-from goodshape.model.bag import Bag
 from goodshape.model.model import Model, likelihood_of
 from goodshape.network.architecture import Network
 from goodshape.network.trace import outputs_of
 from goodshape.selection.portfolio import DESCRIBED
-from goodshape.transforms.decoding import Decoding
-from goodshape.transforms.projection import Projection
-from goodshape.transforms.transform import forward
-
-MAX_ROWS, MIN_ROWS = 5000, 500
-MAX_UNIT_VALUES = 2_000_000  # over the rows examined, in one of our own models
-_TORCH_ACTIVATIONS = {"Tanh": "tanh", "Sigmoid": "logistic", "SiLU": "silu", "ReLU": "relu"}
-_TORCH_NEUTRAL = ("Identity", "Dropout", "Flatten")
 
 
 @dataclass(frozen=True)
@@ -30,13 +21,31 @@ class Subject:
     network: Network
     weights: Array  # of the leading member of the model's leading bag
     free: Array  # False for a weight that the original does not have, and that is held at 0
-    data: Dataset  # the sampled rows, in the user's units
+    given: Dataset  # all rows that have a target, with codes read as empty
+    data: Dataset  # a sample of those, in the user's units
     rows: Rows  # the same, in the network's
     origin: str  # "goodshape", "scikit-learn" or "torch"
     solver: str = ""
     losses: Array = field(default_factory=lambda: np.empty(0))  # the learning curve
     ran_out: bool = False  # of iterations or time
     model: Model | None = None
+    coded: Dataset | None = None  # the rows given that have a code in a target, with that code
+    is_warm: bool = False  # whether it may have learnt from earlier tables too
+    rebuilds: bool = False  # whether the targets are the inputs
+
+    @property
+    def validation(self) -> dict[str, Any]:
+        return self.model.record.validation if self.model else {}
+
+    @property
+    def target_names(self) -> tuple[str, ...]:
+        return self.model.outputs.names if self.model else self.data.targets.names
+
+    @property
+    def is_limited(self) -> bool:
+        """Whether the user cut the fit's iterations or time."""
+        settings = self.model.record.settings if self.model else {}
+        return bool(settings.get("max_iter") or settings.get("max_time"))
 
     @property
     def classifies(self) -> bool:
@@ -56,11 +65,22 @@ class Subject:
         model = self.model
         return model is not None and model.code_layer is None and model.leading.name != DESCRIBED
 
-    def outputs(self) -> Array:
-        """The whole model's (outputs, rows) in the user's units; probabilities for classes."""
+    def predict(self, inputs: Table) -> Array:
+        """The whole model's (rows, outputs) in the user's units; probabilities for classes."""
         if self.model:
-            return self.model.predict(self.data.inputs).T
-        return self.loss.link(outputs_of(self.network, self.weights, self.rows.whole().inputs))
+            return self.model.predict(inputs)
+        x = np.array(inputs.values.T, np.float64, order="C")
+        return self.loss.link(outputs_of(self.network, self.weights, x)).T
+
+    def outputs(self) -> Array:
+        """`predict` for `data`, as (outputs, rows)."""
+        return self.predict(self.data.inputs).T
+
+    def without(self, others: Dataset) -> "Subject":
+        """With these rows of `given` left out of the sample."""
+        ours, theirs = (each.positions_of(np.arange(len(each))) for each in (self.data, others))
+        kept = np.flatnonzero(~np.isin(ours, theirs))
+        return replace(self, data=self.data.take(kept), rows=self.rows.subset(kept))
 
     def whole_fit(self) -> tuple[Block, Array]:
         """The rows and the whole model's outputs, on the scale that all of its bags share."""
@@ -70,7 +90,7 @@ class Subject:
         inputs = self.model.inputs.encoding.forward(self.data.inputs.values.T)
         raw = self.data.targets.values
         targets = np.where(np.isnan(raw), np.nan, encode(raw.T).T)
-        block, outputs = _rows(inputs.T, targets).whole(), encode(self.outputs())
+        block, outputs = rows_of(inputs.T, targets).whole(), encode(self.outputs())
         # A mean that is sound in the user's units is biased upwards on a log-like scale, and a
         # few values near 0 would outweigh all other errors there.
         logs = self.model.outputs.encoding.log_columns
@@ -79,178 +99,6 @@ class Subject:
         return block, outputs
 
 
-def _targets(y: Any, labels: Array | None) -> Table:
-    if labels is None:
-        return numeric_targets(y)
-    import pandas as pd
-
-    cells, known = np.asarray(y).ravel(), {label(name): i for i, name in enumerate(labels)}
-    positions, values = pd.factorize(cells)
-    if unknown := {label(value) for value in values} - set(known):
-        raise ValueError(f"The class {unknown.pop()!r} is not one that the model knows.")
-    return class_targets(np.array([*(known[label(v)] for v in values), -1])[positions], labels)
-
-
-def _sampled(
-    inputs: Table, targets: Table, labels: Array | None, n_outputs: int, n_rows: int
-) -> Dataset:
-    if len(targets.names) != n_outputs:
-        raise ValueError(f"The model has {n_outputs} outputs, but y has {len(targets.names)}.")
-    data = make_dataset(inputs, targets, labels=labels, allow_gaps=True)
-    return data.take(spread_positions(len(data), n_rows))
-
-
-def _rows(inputs: Array, targets: Array) -> Rows:
+def rows_of(inputs: Array, targets: Array) -> Rows:
     known = ~np.isnan(targets)
     return Rows.of(inputs, np.nan_to_num(targets), None if known.all() else known)
-
-
-def _network_targets(bag: Bag, targets: Array) -> Array:
-    """The network's (outputs, rows) that would come closest to `targets`; NaN where unknown."""
-    for transform in reversed(bag.outputs):
-        if isinstance(transform, Projection):
-            components = np.linalg.pinv(transform.matrix) @ np.nan_to_num(targets)
-            targets = np.where(np.isnan(targets).any(axis=0), np.nan, components)
-        elif isinstance(transform, Decoding):
-            amplitude, scale = transform.amplitude[:, None], transform.scale[:, None]
-            logarithms = np.arcsinh(targets / np.where(amplitude > 0, amplitude, 1.0))
-            targets = np.where(amplitude > 0, logarithms, targets) - transform.centre[:, None]
-            targets /= np.where(scale > 0, scale, np.inf)
-    return targets
-
-
-def _ours(model: Model, X: Any, y: Any) -> Subject:
-    inputs, record = model.table(X), model.record
-    if model.code_layer is not None:
-        targets = inputs
-    elif y is None:
-        raise ValueError("diagnose needs y, unless the model is an autoencoder.")
-    elif is_frame(y) and model.labels is None:
-        targets = to_table_like(y, model.outputs.layout)
-    else:
-        targets = _targets(y, model.labels)
-    bag = model.leading
-    n_rows = min(MAX_ROWS, max(MIN_ROWS, MAX_UNIT_VALUES // bag.network.n_units))
-    data = _sampled(inputs, targets, model.labels, bag.n_outputs, n_rows)
-    wanted = _network_targets(bag, data.targets.values.T.astype(np.float64)).T
-    rows = _rows(forward(bag.inputs, data.inputs.values.T).T, wanted)
-    weights = bag.members[bag.shares.argmax()]
-    ran_out = record.stop_reason in ("max_iter", "max_time")
-    free = np.ones(len(weights), bool)
-    return Subject(
-        bag.network,
-        weights,
-        free,
-        data,
-        rows,
-        "goodshape",
-        record.solver,
-        record.history["loss"],
-        ran_out,
-        model,
-    )
-
-
-def _foreign(
-    layers: list[Array], activations: list[str], X: Any, y: Any, labels: Array | None, **facts: Any
-) -> Subject:
-    """`layers` are matrices with the bias last, and NaN where the original has no weight."""
-    if labels is not None and len(layers[-1]) == 1:  # a logistic output is a softmax against 0
-        layers[-1] = np.vstack([np.full_like(layers[-1], np.nan), layers[-1]])
-    network = Network((layers[0].shape[1] - 1, *map(len, layers)), tuple(activations))
-    weights = np.concatenate([matrix.ravel() for matrix in layers], dtype=np.float64)
-    inputs = to_table(X)
-    if len(inputs.names) != network.sizes[0] or inputs.text_names:
-        raise ValueError(
-            f"The model takes {network.sizes[0]} columns of numbers, and X is not that."
-        )
-    inputs.refuse(np.isnan(inputs.values), "an empty cell (NaN)")
-    targets = inputs if y is None else _targets(y, labels)
-    data = _sampled(inputs, targets, labels, network.sizes[-1], MAX_ROWS)
-    rows = _rows(data.inputs.values, data.targets.values)
-    return Subject(network, np.nan_to_num(weights), ~np.isnan(weights), data, rows, **facts)
-
-
-def _finite(values: Array) -> Array:
-    if not np.isfinite(values).all():
-        raise ValueError(
-            "The model has NaN or infinite weights: its training diverged; lower the learning rate."
-        )
-    return values
-
-
-def _scikit_learn(mlp: Any, X: Any, y: Any) -> Subject:
-    if mlp.out_activation_ == "exp" or (mlp.out_activation_ == "logistic" and mlp.n_outputs_ > 1):
-        raise ValueError(
-            "diagnose does not take an MLP with a Poisson loss or several labels to a row."
-        )
-    layers = [
-        _finite(np.column_stack([w.T, b])) for w, b in zip(mlp.coefs_, mlp.intercepts_, strict=True)
-    ]
-    if is_frame(X) and hasattr(mlp, "feature_names_in_"):
-        names = tuple(mlp.feature_names_in_)
-        X = X.iloc[:, find_columns(names, X.columns)]
-    return _foreign(
-        layers,
-        [mlp.activation] * (len(layers) - 1) + ["identity"],
-        X,
-        y,
-        getattr(mlp, "classes_", None),
-        origin="scikit-learn",
-        solver=mlp.solver,
-        losses=np.array(getattr(mlp, "loss_curve_", None) or [mlp.loss_]),
-        ran_out=mlp.n_iter_ >= mlp.max_iter,
-    )
-
-
-def _torch(sequence: Any, X: Any, y: Any) -> Subject:
-    def plain(values: Any) -> Any:
-        return values.detach().cpu().double().numpy() if hasattr(values, "detach") else values
-
-    layers, activations, has_softmax = [], [], False
-    for place, module in enumerate(sequence):
-        name = type(module).__name__
-        if name == "Linear":
-            bias = (
-                np.full(module.out_features, np.nan)
-                if module.bias is None
-                else _finite(plain(module.bias))
-            )
-            layers.append(np.column_stack([_finite(plain(module.weight)), bias]))
-            activations.append("identity")
-        elif name in _TORCH_ACTIVATIONS and activations[-1:] == ["identity"]:
-            activations[-1] = _TORCH_ACTIVATIONS[name]
-        elif name in ("Softmax", "LogSoftmax") and place == len(sequence) - 1:
-            has_softmax = True
-        elif name not in _TORCH_NEUTRAL:
-            known = ", ".join(_TORCH_ACTIVATIONS)
-            raise ValueError(
-                f"diagnose takes Linear layers, each followed by one of {known}; not {name}."
-            )
-    if not layers:
-        raise ValueError("The Sequential has no Linear layer.")
-    y, n_outputs = plain(y), len(layers[-1])
-    classifies = has_softmax or (y is not None and np.ndim(y) == 1 and n_outputs > 1)
-    return _foreign(
-        layers,
-        activations,
-        plain(X),
-        y,
-        np.arange(n_outputs) if classifies else None,
-        origin="torch",
-    )
-
-
-def subject_of(model: Any, X: Any, y: Any) -> Subject:
-    if hasattr(model, "steps"):  # a pipeline that ends in the network
-        return subject_of(model[-1], model[:-1].transform(X) if len(model) > 1 else X, y)
-    if isinstance(inner := getattr(model, "model_", model), Model):
-        return _ours(inner, X, y)
-    if hasattr(model, "coefs_"):
-        return _scikit_learn(model, X, y)
-    if any(kind.__name__ == "Sequential" for kind in type(model).__mro__):
-        return _torch(model, X, y)
-    raise ValueError(
-        "diagnose takes a fitted goodshape model, a fitted scikit-learn MLP or a torch Sequential, "
-        f"and this {type(model).__name__} is none of them, or is not fitted."
-    )
