@@ -138,4 +138,10 @@ def test_far_outside_the_data_only_inputs_that_matter_widen_and_no_bound_explode
     model = Regressor((4,), random_state=0).fit(X, y)
     low, high = model.predict_interval([[0.5, 0.5], [0.5, 3.0], [20.0, 0.5]])
     ratios = high / low
-    assert ratios[1] < 1.5 * ratios[0] < ratios[2] < 1e6
+    assert ratios[0] < ratios[1] < ratios[2] < 1e6
+    columns, reach = model.model_.inputs, model.model_.error_bars.reach
+    assert (
+        columns.overshoot(np.array([[0.5], [3.0]]), reach)
+        < 0.5
+        < columns.overshoot(np.array([[3.0], [0.5]]), reach)
+    )

@@ -21,7 +21,7 @@ from goodshape.training.settings import Settings
 from goodshape.training.single_fit import Fit, fit_once
 from goodshape.training.warm_start import check_targets
 
-_MAX_REFITS = 2
+_MAX_REFITS = 3
 
 
 def _codes(dataset: Dataset, settings: Settings, previous: Model | None) -> tuple[Array, Array]:
@@ -38,7 +38,7 @@ def _codes(dataset: Dataset, settings: Settings, previous: Model | None) -> tupl
     return inputs, targets
 
 
-def _screened(fit: Fit, dataset: Dataset, kept: Array, most: int) -> Screening:
+def _screened(fit: Fit, dataset: Dataset, kept: Array, most: int, is_untried: Array) -> Screening:
     """`fit` has learnt from the rows `kept` of the dataset."""
     predicted, deviation = np.full((2, *dataset.targets.values.shape), np.nan)
     predicted[kept[fit.rows]], deviation[kept[fit.rows]] = fit.predicted, fit.deviation
@@ -46,7 +46,7 @@ def _screened(fit: Fit, dataset: Dataset, kept: Array, most: int) -> Screening:
         is_all = 2 * len(others) > len(dataset)  # then a copy of those rows would be large
         inputs = dataset.inputs if is_all else dataset.inputs.take(others)
         predicted[others] = fit.model.predict(inputs)[others if is_all else slice(None)]
-    return screen(fit.model, dataset, predicted, deviation, most, len(kept) == len(dataset))
+    return screen(fit.model, dataset, predicted, deviation, most, is_untried)
 
 
 def _without_glitches(
@@ -61,8 +61,11 @@ def _without_glitches(
     most = most_outliers(settings.outliers, len(dataset))
     if not most or fit.deviation is None or not len(fit.rows):
         return fit, kept, []
-    for _ in range(_MAX_REFITS):
-        found = _screened(fit, dataset, kept, most)
+    is_untried = np.ones(len(dataset), bool)
+    for left in reversed(range(_MAX_REFITS)):
+        # The last fit cannot be judged, so it takes no mere suspects.
+        found = _screened(fit, dataset, kept, most, is_untried & (left > 0))
+        is_untried[found.outliers] = False
         if not len(found.outliers):
             note = (
                 f"Kept {found.n_kept:,} rows that stand far outside the others' errors: so many are "

@@ -20,7 +20,7 @@ _FALSE_ALARMS = 0.01  # rows that the power law expects beyond the threshold
 _MIN_SIZE = 9.0  # times the median error: 6 deviations of a Gaussian
 _MIN_GAP = 2.0  # over the largest hundredth of the rest
 _MIN_ERROR = 2e-3  # of the target's interquartile range
-_MAX_EXPONENT = 0.25  # at a first look, when the glitches may have spoilt the rows around them
+_MAX_EXPONENT = 0.25  # while the glitches may have spoilt the rows around them
 _NEIGHBOURS, _SEARCHED_ROWS = 4, 20_000
 _UNUSUAL = 0.95  # the quantile of the errors that a shoulder must exceed
 _MAX_OUTPUTS = 3  # that each have an allowance of their own
@@ -72,17 +72,18 @@ def _neighbours(model: Model, dataset: Dataset, rows: Array) -> Array:
     return np.array(found)
 
 
-def _errs_far(errors: Array, deviation: Array, most: int, is_first: bool) -> Array:
+def _errs_far(errors: Array, deviation: Array, most: int, is_untried: Array) -> Array:
     """For one output: which rows' errors are beyond what the tail of the others allows."""
     sizes = np.abs(errors)
     is_far = sizes / deviation > _threshold(sizes / deviation, most, np.inf)
     is_far &= (
         sizes >= np.sort(sizes)[max(0, len(sizes) - 2 * most - 1)]
     )  # or it is too small to do harm
-    if is_first:  # less will do for rows that hold most of the squared error
-        is_suspect = sizes > _threshold(sizes, most, _MAX_EXPONENT)
-        if is_suspect.sum() <= most and (sizes[is_suspect] ** 2).sum() > (sizes**2).sum() / 2:
-            is_far |= is_suspect
+    # Less will do to try leaving out rows that hold most of the squared error.
+    sizes = sizes * is_untried
+    is_suspect = sizes > _threshold(sizes, most, _MAX_EXPONENT)
+    if is_suspect.sum() <= most and (sizes[is_suspect] ** 2).sum() > (sizes**2).sum() / 2:
+        is_far |= is_suspect
     return np.asarray(is_far)
 
 
@@ -105,11 +106,12 @@ def _is_borne_out(targets: Array, errors: Array, rows: Array, near: Array) -> Ar
 
 
 def screen(
-    model: Model, dataset: Dataset, predicted: Array, deviation: Array, most: int, is_first: bool
+    model: Model, dataset: Dataset, predicted: Array, deviation: Array, most: int, is_untried: Array
 ) -> Screening:
     """From (rows, outputs) predictions and deviations on the error bars' scale.
 
-    A deviation is NaN where a row has not been held out, and the model's own must serve.
+    A deviation is NaN where a row has not been held out, and the model's own must serve. A row
+    is untried until a fit has been made without it.
     """
     values, encoding = dataset.targets.values.T, model.outputs.encoding
     targets = np.where(np.isnan(values), np.nan, encoding.forward(values))
@@ -132,9 +134,11 @@ def screen(
         sizes, spread = np.abs(error / unit)[known], np.ptp(np.quantile(own[known], [0.25, 0.75]))
         is_large = np.abs(error[known]) > _MIN_ERROR * (spread or 1.0)
         lies_far = _lies_far(own[known], error[known], most)
-        is_far = (lies_far | _errs_far(error[known], unit[known], most, is_first)) & is_large
-        if is_first and 0 < lies_far.sum() <= most:  # they have spoilt their neighbours' errors
-            found = np.union1d(found, known[lies_far])
+        is_far = (
+            lies_far | _errs_far(error[known], unit[known], most, is_untried[known])
+        ) & is_large
+        if lies_far.sum() <= most:  # until they are left out, they spoil their neighbours' errors
+            found = np.union1d(found, known[lies_far & is_untried[known]])
         if 0 < len(rows := known[is_far]) <= most:
             near = _neighbours(model, dataset, rows)
             found = np.union1d(found, rows[~_is_borne_out(own, error, rows, near)])
