@@ -11,11 +11,8 @@ from goodshape.data.training_set import make_training_set
 from goodshape.diagnosis.predictions import Predictions
 from goodshape.diagnosis.provenance import MIN_SCORED_ROWS, Source
 from goodshape.diagnosis.subject import Subject
-from goodshape.runtime.executor import Executor
-from goodshape.selection.portfolio import LINEAR
-from goodshape.selection.scores import score
-from goodshape.training.design import Preprocessor, Scales
-from goodshape.training.linear import fit_linear
+from goodshape.selection.scores import score, with_outliers
+from goodshape.training.linear import plain_linear
 
 
 @dataclass(frozen=True)
@@ -36,9 +33,7 @@ def _linear_out_of_fold(dataset: Dataset) -> Array:
     data = make_training_set(dataset, np.random.default_rng(0))
     predicted = np.full(dataset.targets.values.shape, np.nan)
     if data.n_folds > 1:
-        scales = Scales(np.zeros(len(data.inputs.names)), np.zeros(len(data.targets.names)))
-        design = Preprocessor(data, scales).design(LINEAR.features)
-        held = fit_linear(LINEAR, design, np.random.SeedSequence(0), Executor()).out_of_fold
+        held = plain_linear(data).out_of_fold
         rows, places = data.sources(held.rows)
         predicted[rows] = held.predicted[:, places].T
     return predicted
@@ -58,12 +53,7 @@ def _of_predictions(subject: Subject, predictions: Predictions, gross: Array) ->
     description = predictions.description
     if n_outliers:
         description += f", without {n_outliers:,} far outside the rest"
-        whole = {
-            (each["target"], each["measure"]): each["network"]
-            for each in score(data, predicted, predicted)["scores"]
-        }
-        for each in validation["scores"]:
-            each["with_outliers"] = whole.get((each["target"], each["measure"]), np.nan)
+        validation = with_outliers(validation, data, predicted)
     return Assessment(description, predictions.source.is_new, validation)
 
 

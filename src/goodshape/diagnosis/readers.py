@@ -204,7 +204,7 @@ def subject_of(model: Any, X: Any, y: Any) -> Subject:
     if hasattr(model, "steps"):  # a pipeline that ends in the network
         return subject_of(model[-1], model[:-1].transform(X) if len(model) > 1 else X, y)
     if isinstance(inner := getattr(model, "model_", model), Model):
-        is_warm = bool(getattr(model, "warm_start", False))
+        is_warm = bool(inner.record.validation.get("is_warm"))
         return replace(our_subject(inner, _read(inner, X, y)), is_warm=is_warm)
     if hasattr(model, "coefs_"):
         return _scikit_learn(model, X, y)

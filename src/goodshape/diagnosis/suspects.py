@@ -46,7 +46,9 @@ def gross_outliers(subject: Subject, predictions: Predictions) -> Array:
         low, high = (model.outputs.encoding.forward(end[rows].T).T for end in predictions.band)
         deviation = (high - low) / (2 * ndtri(0.5 + LEVEL / 2))
         data, predicted = predictions.data.take(rows), predictions.predicted[rows]
-        return rows[screen(model, data, predicted, deviation, most, is_first=True).outliers]
+        return rows[
+            screen(model, data, predicted, deviation, most, np.ones(len(data), bool)).outliers
+        ]
     sizes = predictions.sizes()[rows].max(axis=1)
     return rows[sizes > _GROSS * max(np.sort(sizes)[-2 * most - 1], 2.0)]
 

@@ -107,15 +107,16 @@ def laplace(
     width = np.sqrt(temperature / n_rows)
     draws = width * (ResidualSpace if is_wide else WeightSpace)(total, decay).draw(count, rng)[0]
 
-    most_checked = max(500, MAX_CHECKED // n_outputs) if hyper else 500
+    most_checked = max(500, MAX_CHECKED // n_outputs) if hyper else 400
     if outside or len(parts) == 1:
         positions, rows = outside or (parts[0], part_rows[0])
         few = spread_positions(len(rows), most_checked)
         held = _held_out(objective, weights, 0 * weights, draws, positions[few], rows.subset(few))
         return Posterior(draws, noise, [held])
 
-    held_out = []
-    for fold, (part, rows) in enumerate(zip(parts, part_rows, strict=True)):
+    held_out = []  # each fold costs a factorisation, so only as many as have rows enough
+    n_folds = min(len(parts), -(-most_checked * len(parts) // len(sample)))
+    for fold, (part, rows) in enumerate(zip(parts[:n_folds], part_rows, strict=False)):
         rest = (
             ResidualSpace(np.vstack(pieces[:fold] + pieces[fold + 1 :]), decay)
             if is_wide
@@ -124,7 +125,7 @@ def laplace(
         offsets, damping = rest.draw(count, rng)
         gradient = Objective(network, rows, objective.loss).value_and_gradient(weights)[1]
         step = rest.solve(damping, gradient * len(rows) / n_rows)
-        few = spread_positions(len(rows), most_checked // len(parts))
+        few = spread_positions(len(rows), most_checked // n_folds)
         held_out.append(
             _held_out(objective, weights, step, width * offsets, part[few], rows.subset(few))
         )

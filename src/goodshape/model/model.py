@@ -115,7 +115,7 @@ class Model:
         size = size or self._block_rows
 
         def run(start: int) -> Array:
-            values = np.array(table.values[start : start + size], np.float64, order="C")
+            values = np.ascontiguousarray(table.values[start : start + size], np.float64)
             try:
                 return function(values.T)
             except OverflowError:
@@ -141,8 +141,10 @@ class Model:
         """`values`, with the nonnegative outputs raised to 0 in rows inside the training range."""
         if not self.nonnegative or not values.min(initial=0.0) < 0:
             return values
-        is_inside = ~self.inputs.is_outside(x.T).any(axis=1)
-        return np.where(is_inside, np.maximum(values, self.floors[:, None]), values)
+        rows = np.flatnonzero((values < self.floors[:, None]).any(axis=0))
+        rows, values = rows[~self.inputs.is_outside(x.T[rows]).any(axis=1)], values.copy()
+        values[:, rows] = np.maximum(values[:, rows], self.floors[:, None])
+        return values
 
     def mean(self, x: Array) -> Array:
         return self._held(x, self._unheld_mean(x))

@@ -134,3 +134,14 @@ def score(truth: Dataset, network: Array, linear: Array) -> dict[str, Any]:
         for target, measure, values in found["scores"]
     ]
     return found | {"scores": scores, "n_rows": len(truth)}
+
+
+def with_outliers(validation: dict[str, Any], truth: Dataset, predicted: Array) -> dict[str, Any]:
+    """Each score also gets its value on `truth`, which has the discounted rows too."""
+    whole = score(truth, predicted, predicted)["scores"]
+    values = {(each["target"], each["measure"]): each["network"] for each in whole}
+    scores = [
+        each | {"with_outliers": values.get((each["target"], each["measure"]), np.nan)}
+        for each in validation["scores"]
+    ]
+    return validation | {"scores": scores}

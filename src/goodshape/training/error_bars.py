@@ -11,7 +11,6 @@ from goodshape.data.training_set import TrainingSet
 from goodshape.inference.calibration import fit_tails, fit_variance
 from goodshape.model.columns import Columns
 from goodshape.model.error_bars import ErrorBars
-from goodshape.runtime.executor import Executor
 from goodshape.selection.trial import Ensemble
 from goodshape.training.noise_model import fit_noise_model
 from goodshape.training.scaling import fit_columns
@@ -65,7 +64,6 @@ def calibrate(
     data: TrainingSet,
     targets: Columns,
     follows_noise: bool,
-    executor: Executor,
 ) -> Calibration:
     """`mean` is the ensemble's out-of-fold prediction, as the model would give it."""
     encoding, decoding = targets.encoding, targets.decoding
@@ -93,7 +91,7 @@ def calibrate(
         sizes = (
             totals / np.maximum(np.bincount(places, minlength=len(ensemble.rows)), 1) / deviation
         )
-        bag, logs = fit_noise_model(data.take(ensemble.rows), centre, sizes, executor)
+        bag, logs = fit_noise_model(data.take(ensemble.rows), centre, sizes)
         deviation *= np.exp(logs)
         if bag:  # g has no level of its own
             level = np.nanmean((errors / deviation[:, places]) ** 2, axis=1) + 1e-30

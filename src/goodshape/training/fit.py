@@ -14,7 +14,7 @@ from goodshape.model.held_out import LEVEL, HeldOut
 from goodshape.model.model import Model
 from goodshape.runtime.executor import Executor, executing
 from goodshape.runtime.monitor import Monitor
-from goodshape.selection.scores import score
+from goodshape.selection.scores import score, with_outliers
 from goodshape.selection.verdict import remarks
 from goodshape.training.outliers import Screening, most_outliers, screen
 from goodshape.training.settings import Settings
@@ -100,12 +100,7 @@ def _validation(fit: Fit, dataset: Dataset, kept: Array, discounted: Array) -> d
         weights = np.where(np.arange(len(rows)) < len(fit.rows), 1.0, len(fit.rows) / len(kept))
         truth = replace(truth, weights=weights * (1.0 if truth.weights is None else truth.weights))
         predicted = np.vstack([fit.predicted, theirs])
-        whole = {
-            (s["target"], s["measure"]): s["network"]
-            for s in score(truth, predicted, predicted)["scores"]
-        }
-        for each in validation["scores"]:
-            each["with_outliers"] = whole.get((each["target"], each["measure"]), np.nan)
+        validation = with_outliers(validation, truth, predicted)
     return validation
 
 
@@ -170,6 +165,7 @@ def fit_model(
         "outlier_rows": labels,
         "digest": f"{keys.sum():x}",
     }
+    validation["is_warm"] = previous is not None  # then it has seen rows besides these
     return replace(
         model,
         inputs=replace(model.inputs, codes=input_codes),

@@ -16,12 +16,14 @@ from goodshape.network.architecture import Network
 from goodshape.network.trace import outputs_of
 from goodshape.objectives.objective import Objective
 from goodshape.runtime.executor import Executor
+from goodshape.runtime.workers import serial_blas
 from goodshape.selection.budget import MAX_VALUES
 from goodshape.selection.candidates import Linear
+from goodshape.selection.portfolio import LINEAR
 from goodshape.selection.trial import OutOfFold, Training, Trial
 from goodshape.solvers.conjugate_gradient import conjugate_gradient
 from goodshape.solvers.protocol import Step, StopReason
-from goodshape.training.design import Design
+from goodshape.training.design import Design, Preprocessor, Scales
 from goodshape.training.readout import count_draws, one_step, sharing_rows
 
 _MAX_ROWS = 100_000
@@ -168,6 +170,14 @@ def _softmax(
         OutOfFold(data.held, outputs, 0 * outputs),
         Training("cg", StopReason.CONVERGED, one_step(objective.mean_loss(weights))),
     )
+
+
+def plain_linear(data: TrainingSet, candidate: Linear = LINEAR) -> Trial:
+    """A linear candidate by itself, with every column on a linear scale."""
+    scales = Scales(np.zeros(len(data.inputs.names)), np.zeros(len(data.targets.names)))
+    design = Preprocessor(data, scales).design(candidate.features)
+    with serial_blas:
+        return fit_linear(candidate, design, np.random.SeedSequence(0), Executor())
 
 
 def fit_linear(

@@ -12,21 +12,16 @@ from goodshape.arrays import Array
 from goodshape.data.table import Table
 from goodshape.data.training_set import TrainingSet
 from goodshape.model.bag import Bag
-from goodshape.runtime.executor import Executor
 from goodshape.selection.portfolio import NOISE
-from goodshape.training.design import Preprocessor, Scales
-from goodshape.training.linear import fit_linear
+from goodshape.training.linear import plain_linear
 
 _MIN_ROWS = 40
 _MAX_STEP = 4.0  # of one row's Fisher score, so that a few huge errors cannot rule
 _MIN_GAIN = 3.0  # in the log likelihood of all rows, under Laplace's distribution
 
 
-def _regression(data: TrainingSet, values: Array, executor: Executor) -> tuple[Bag, Array]:
-    data = replace(data, targets=replace(data.targets, values=values.T))
-    scales = Scales(np.zeros(len(data.inputs.names)), np.zeros(len(values)))
-    design = Preprocessor(data, scales).design(NOISE.features)
-    trial = fit_linear(NOISE, design, np.random.SeedSequence(0), executor)
+def _regression(data: TrainingSet, values: Array) -> tuple[Bag, Array]:
+    trial = plain_linear(replace(data, targets=replace(data.targets, values=values.T)), NOISE)
     return replace(trial.bag, draws=None), trial.out_of_fold.predicted
 
 
@@ -36,9 +31,7 @@ def _misfit(sizes: Array, logs: Array) -> float:
     return float(np.mean(np.log(np.nanmean(ratios, axis=1)) + np.nanmean(logs + 0 * sizes, axis=1)))
 
 
-def fit_noise_model(
-    data: TrainingSet, centre: Array, sizes: Array, executor: Executor
-) -> tuple[Bag | None, Array]:
+def fit_noise_model(data: TrainingSet, centre: Array, sizes: Array) -> tuple[Bag | None, Array]:
     """g and its out-of-fold values, from each row's encoded prediction and size of error.
 
     Both are (outputs, rows of `data`), and a size is NaN where the target is missing.
@@ -59,12 +52,12 @@ def fit_noise_model(
         rows = replace(data, inputs=inputs, weights=None if known.all() else 1.0 * known)
         if len(rows.held) < len(rows):
             continue
-        logs = _regression(rows, np.log(sizes), executor)[1]
+        logs = _regression(rows, np.log(sizes))[1]
         ratios = sizes / np.exp(logs)
         scores = np.minimum(
             ratios / np.nanmean(ratios.clip(max=20), axis=1, keepdims=True) - 1, _MAX_STEP
         )
-        bag, logs = _regression(rows, logs + scores - logs.mean(axis=1, keepdims=True), executor)
+        bag, logs = _regression(rows, logs + scores - logs.mean(axis=1, keepdims=True))
         if (misfit := _misfit(sizes, logs)) < least:
             best, least = (bag, logs), misfit
     return best

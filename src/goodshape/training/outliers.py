@@ -131,7 +131,10 @@ def screen(
         known = np.flatnonzero(~np.isnan(own))
         if len(known) < _MIN_ROWS:
             continue
-        sizes, spread = np.abs(error / unit)[known], np.ptp(np.quantile(own[known], [0.25, 0.75]))
+        sizes = np.abs(error / unit)[known]
+        if all(each.max() < _MIN_SIZE * np.median(each) for each in (sizes, np.abs(error[known]))):
+            continue
+        spread = np.ptp(np.quantile(own[known], [0.25, 0.75]))
         is_large = np.abs(error[known]) > _MIN_ERROR * (spread or 1.0)
         lies_far = _lies_far(own[known], error[known], most)
         is_far = (

@@ -11,14 +11,10 @@ from goodshape.data.dataset import Dataset
 from goodshape.data.table import Table
 from goodshape.data.training_set import make_training_set
 from goodshape.model.model import Model, likelihood_of
-from goodshape.runtime.executor import Executor
 from goodshape.runtime.monitor import Monitor
-from goodshape.runtime.workers import serial_blas
-from goodshape.selection.portfolio import LINEAR
 from goodshape.selection.scores import score
-from goodshape.training.design import Preprocessor, Scales
 from goodshape.training.fit import fit_model
-from goodshape.training.linear import fit_linear
+from goodshape.training.linear import plain_linear
 from goodshape.training.settings import Settings
 
 _MAX_REFITTED_ROWS = 2000  # one fold of a larger table says enough
@@ -26,12 +22,8 @@ _MAX_REFITTED_ROWS = 2000  # one fold of a larger table says enough
 
 def _linear(dataset: Dataset, new: Table) -> Array:
     """The (rows, outputs) predictions of the linear candidate."""
-    data, seed = make_training_set(dataset, np.random.default_rng(0)), np.random.SeedSequence(0)
-    scales = Scales(np.zeros(len(new.names)), np.zeros(len(dataset.targets.names)))
-    with serial_blas:
-        bag = fit_linear(
-            LINEAR, Preprocessor(data, scales).design(LINEAR.features), seed, Executor()
-        ).bag
+    data = make_training_set(dataset, np.random.default_rng(0))
+    bag = plain_linear(data).bag
     return bag.predict(likelihood_of(data.labels, bag.n_outputs), new.values.T).T
 
 

@@ -151,7 +151,7 @@ def fit_once(
                 )
             # A fixed decay asks for one quick fit, and gets nothing that takes further ones.
             follows_noise = settings.alpha == "bayes" and not executor.monitor.interrupted
-            found = calibrate(ensemble, mean, dataset, data, outputs, follows_noise, executor)
+            found = calibrate(ensemble, mean, dataset, data, outputs, follows_noise)
             bars = replace(found.error_bars, reach=model.record.relevance)
             noise, deviation = found.noise, found.deviation[:, places].T
         model = replace(

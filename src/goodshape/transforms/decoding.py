@@ -23,10 +23,14 @@ _LARGEST = float(np.finfo(np.float64).max)
 @kernel
 def _decode(x: Array, amplitude: Array, centre: Array, scale: Array, values: Array) -> None:
     for output in range(len(x)):
-        for i in range(x.shape[1]):
-            u = centre[output] + scale[output] * x[output, i]
-            u = amplitude[output] * math.sinh(u) if amplitude[output] else u
-            values[output, i] = min(max(u, -_LARGEST), _LARGEST)
+        row = values[output]
+        for i in range(len(row)):
+            row[i] = centre[output] + scale[output] * x[output, i]
+        if amplitude[output]:  # in a loop of its own, or sinh is computed whether needed or not
+            for i in range(len(row)):
+                row[i] = amplitude[output] * math.sinh(row[i])
+        for i in range(len(row)):
+            row[i] = min(max(row[i], -_LARGEST), _LARGEST)
 
 
 @dataclass(frozen=True)
