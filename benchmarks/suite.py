@@ -14,7 +14,7 @@ from timing import verdict
 
 from goodshape import Classifier, Regressor
 from goodshape.selection.portfolio import LINEAR, PORTFOLIO
-from goodshape.training import fit
+from goodshape.training import single_fit
 
 PEERS = ["catboost", "realmlp", "extra_trees", "mlp", "linear"]
 EXACT_TARGETS = {5: 0.85, 10: 0.75, 25: 0.7}  # by runs for each input
@@ -140,7 +140,7 @@ def ablation():
     """What each candidate earns: the errors and the time without it, over those with all."""
 
     def measured(portfolio):
-        fit.PORTFOLIO = portfolio
+        single_fit.PORTFOLIO = portfolio
         firsts = [next(fits(name)) for name in problems.suite().index]
         designs = (
             each
@@ -164,7 +164,7 @@ def ablation():
             ),
             flush=True,
         )
-    fit.PORTFOLIO = PORTFOLIO
+    single_fit.PORTFOLIO = PORTFOLIO
 
 
 SECTIONS = {each.__name__: each for each in (tables, exact, seeds, ablation)}

@@ -121,7 +121,8 @@ def glitches():
         harms[name] = error(glitched) / error(clean)
         costs.append(error(clean) / error(kept))
         print(
-            f"{name}: {harms[name]:.2f} with {len(glitched.outliers_)} of {-(-len(y) // 200)} discounted; the guard discounts {len(clean.outliers_)} and costs {costs[-1]:.3f}",
+            f"{name}: {harms[name]:.2f} with {len(glitched.outliers_)} discounted; "
+            f"the guard discounts {len(clean.outliers_)} and costs {costs[-1]:.3f}",
             flush=True,
         )
     verdict(

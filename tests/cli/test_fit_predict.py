@@ -28,7 +28,9 @@ def test_fit_scores_beside_a_linear_model_and_predict_keeps_the_rows(run, frame)
     done = run(*FIT)
     assert done.code == 0
     assert "5-fold cross-validation" in done.out
-    network, linear = map(float, next(x for x in done.out.splitlines() if "RMSE" in x).split()[-2:])
+    line = next(each for each in done.out.splitlines() if "RMSE" in each)
+    network, linear, mean = map(float, line.split()[-3:])
+    assert mean == pytest.approx(frame.y.std(ddof=0), rel=1e-3)
     assert 0.025 < network < 0.06
     assert 0.4 < linear < 0.6
 

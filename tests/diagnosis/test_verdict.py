@@ -62,7 +62,7 @@ def test_new_rows_are_scored_by_themselves(model, rows):
 
 def test_rows_that_may_have_been_seen_are_not_called_new(model):
     assert diagnose(model, X.astype(np.float32), Y).predictions.source == Source.GIVEN
-    warm = copy.copy(model).set_params(warm_start=True)
+    warm = copy.copy(model).set_params(warm_start=True).fit(X[:50], Y[:50])
     assert diagnose(warm, NEW_X, NEW_Y).predictions.source == Source.GIVEN
 
 

@@ -86,18 +86,28 @@ def test_a_run_ends_when_it_cannot_hope_to_catch_its_rival(rng):
     assert len(hopeful.training.history) > 2 * small.first_iterations
 
 
-@pytest.mark.parametrize(("noise", "count"), [(1.0, 1), (0.3, 2), (0.1, 3)])
+@pytest.mark.parametrize(("noise", "count"), [(1.0, 2), (0.3, 3), (0.1, 4)])
 def test_later_stages_wait_for_a_small_enough_error(rng, noise, count):
     X = rng.normal(size=(200, 1))
     portfolio = [
         LINEAR,
+        NAMED["additive"],
         replace(LINEAR, name="precise", max_error=0.4),
         replace(LINEAR, name="exact", max_error=0.2),
     ]
     trials = try_portfolio(
-        portfolio, prepared(X, X[:, 0] + rng.normal(0, noise, 200)), 0, Executor()
+        portfolio, prepared(X, 1.66 * np.abs(X[:, 0]) + rng.normal(0, noise, 200)), 0, Executor()
     )
     assert {each.bag.name for each in trials} == {each.name for each in portfolio[:count]}
+
+
+def test_later_stages_are_skipped_where_nothing_beats_the_linear_model(rng):
+    X = rng.normal(size=(200, 2))
+    portfolio = [LINEAR, NAMED["wide"], replace(LINEAR, name="precise", max_error=0.4)]
+    trials = try_portfolio(
+        portfolio, prepared(X, X[:, 0] + rng.normal(0, 0.01, 200)), 0, Executor()
+    )
+    assert [each.bag.name for each in trials] == ["linear", "wide"]
 
 
 def test_a_later_stage_is_told_the_error_to_beat(rng, monkeypatch):

@@ -86,7 +86,7 @@ def _worth_a_look(table: Table) -> Array:
         ends = np.fmin(ends, [np.fmin.reduce(block, axis=1), -np.fmax.reduce(block, axis=1)])
     ends *= [[1], [-1]]
     repeats = (sample == ends[:, :, None]).sum(axis=2)
-    is_spelt = np.vectorize(_is_spelt_like_a_code, otypes=[bool])(ends)
+    is_spelt = np.vectorize(_is_spelt_like_a_code, otypes=[bool])(np.nan_to_num(ends))
     is_text = np.array([bool(known) for known in table.categories])
     return np.flatnonzero((((repeats != 1) | is_spelt) & (ends != 0)).any(axis=0) & ~is_text)
 

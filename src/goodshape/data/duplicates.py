@@ -26,7 +26,7 @@ def fingerprints(values: Array) -> Array:
 
 
 def row_keys(dataset: Dataset) -> Array:
-    """A hash of each row's inputs and targets. Their sum tells a table, in any order of its rows."""
+    """A hash of each row's inputs and targets. Their sum tells a table, in any order."""
     return fingerprints(dataset.inputs.values) * _MIXER + fingerprints(dataset.targets.values)
 
 

@@ -5,6 +5,8 @@ In a series, a row resembles its neighbour more than it does a row a few steps o
 stretch alike too, but leaves them in random order within it, so that the variogram is flat.
 """
 
+from typing import Any
+
 import numpy as np
 
 from goodshape.arrays import Array
@@ -15,14 +17,16 @@ _MAX_ROWS, _MAX_COLUMNS = 5000, 200  # that are examined
 _LAG = 8
 _GROWTH = 2.0  # γ(_LAG) / γ(1); below it a neighbour is too far off to give a row away
 _MAX_STEP = 0.5  # deviations; between independent rows the median step is 0.95
+_MAX_TURNS = 2
 _ONE_WAY = 0.85  # the fraction of steps with one sign from which a column counts as sorted
 
 
 def _is_sorted(columns: Array) -> Array:
-    """Of (columns, rows). It also holds for a column that is sorted within groups."""
+    """Of (columns, rows). It also holds within groups, and for a curve over a sorted column."""
     steps = np.diff(columns)
     up, down = (steps > 0).sum(axis=1), (steps < 0).sum(axis=1)
-    return np.asarray(np.maximum(up, down) >= _ONE_WAY * (up + down))
+    n_turns = (steps[:, 1:] * steps[:, :-1] < 0).sum(axis=1)
+    return np.asarray((np.maximum(up, down) >= _ONE_WAY * (up + down)) | (n_turns <= _MAX_TURNS))
 
 
 def _creeps(column: Array) -> bool:
@@ -36,7 +40,7 @@ def _is_swept(column: Array) -> bool:
     column = column[np.concatenate([[True], np.diff(column) != 0])]
     n_values = len(np.unique(column))
     n_steps = len(np.unique(column[:-1] + 1j * column[1:]))
-    return n_steps <= 2 * n_values <= len(column)
+    return n_steps <= 2 * n_values <= len(column) + 1
 
 
 def is_series(dataset: Dataset) -> bool:
@@ -44,20 +48,31 @@ def is_series(dataset: Dataset) -> bool:
     numeric = np.flatnonzero([not known for known in dataset.inputs.categories])
     numeric = numeric[:: 1 + len(numeric) // _MAX_COLUMNS]
     columns = np.array(dataset.inputs.values[:_MAX_ROWS, numeric].T, np.float64, order="C")
-    columns = columns[:, np.concatenate([[True], (columns[:, 1:] != columns[:, :-1]).any(axis=0)])]
+    is_new = np.concatenate([[True], (columns[:, 1:] != columns[:, :-1]).any(axis=0)])
+    columns, targets = (
+        columns[:, is_new],
+        np.asarray(dataset.targets.values[:_MAX_ROWS][is_new], np.float64),
+    )
     if columns.shape[1] < _MIN_ROWS:
         return False
     columns /= np.fmax.reduce(np.abs(columns), axis=1, initial=1e-300)[:, None]
-    # Square roots, so that a few jumps between sorted groups cannot rule the sums.
-    near, far = (
-        np.nansum(np.sqrt(np.abs(columns[:, lag:] - columns[:, :-lag])), axis=1) ** 2
-        for lag in (1, _LAG)
+    # In a table sorted by class, only rows of one class are compared.
+    starts: Any = [] if dataset.labels is None else np.flatnonzero(np.diff(targets.argmax(axis=1)))
+    runs = np.searchsorted(
+        starts if len(starts) < targets.shape[1] else [], np.arange(len(targets))
     )
+
+    def variogram(lag: int) -> Array:
+        """By square roots, so that a few jumps between sorted groups cannot rule it."""
+        steps = np.abs(columns[:, lag:] - columns[:, :-lag])[:, runs[lag:] == runs[:-lag]]
+        return np.asarray((np.nansum(np.sqrt(steps), axis=1) / max(1, steps.shape[1])) ** 2)
+
+    near, far = variogram(1), variogram(_LAG)
     growing = columns[far > _GROWTH * near]
     drifting = sum(_creeps(each) and not _is_swept(each) for each in growing[~_is_sorted(growing)])
     if not drifting or 4 * drifting < np.count_nonzero(far):
         return False
     # Sorting by a target orders the inputs that set it, but takes no time.
-    steps = np.diff(np.asarray(dataset.targets.values[:_MAX_ROWS], np.float64), axis=0)
+    steps = np.diff(targets, axis=0)
     is_key = ((steps >= 0).all(axis=0) | (steps <= 0).all(axis=0)) & steps.any(axis=0)
     return dataset.labels is not None or not is_key.any()

@@ -94,9 +94,9 @@ class TrainingSet:
             return f"{len(self.sources(held)[0]):,} rows held out; {together}"
         return f"{self.n_folds}-fold cross-validation; {together}"
 
-    def extended(self, x: Array, y: Array) -> "TrainingSet":
-        """With further rows of average weight, which are never held out."""
-        count, weights = len(x), self.weights
+    def extended(self, x: Array, y: Array, weight: float) -> "TrainingSet":
+        """With further rows of this weight, which are never held out."""
+        count, weights = len(x), self.weights_of(np.arange(len(self))).T
         return replace(
             self,
             inputs=replace(
@@ -105,9 +105,7 @@ class TrainingSet:
             targets=replace(
                 self.targets, values=np.vstack([self.targets.values, y]), row_numbers=None
             ),
-            weights=None
-            if weights is None
-            else np.pad(weights, ((0, count), (0, 0)), constant_values=1.0),
+            weights=np.pad(weights, ((0, count), (0, 0)), constant_values=weight),
             clusters=np.append(self.clusters, self.n_clusters + np.arange(count)),
             folds=np.append(self.folds, np.full(count, -1)),
         )

@@ -190,5 +190,8 @@ class RidgePath:
         values, axes = self.spectrum
         normal = rng.standard_normal((count, 1, len(values) + 1))
         slopes = (normal[..., 1:] * np.sqrt(self._inverse(penalties))) @ axes
+        if len(values) < axes.shape[1]:  # where the rows say nothing, the prior remains
+            free = rng.standard_normal((count, 1, axes.shape[1]))
+            slopes += (free - free @ axes.T @ axes) / np.sqrt(penalties)[:, None]
         intercepts = normal[..., 0] / np.sqrt(self.weights.sum()) - slopes @ self.centre
         return np.concatenate([slopes, intercepts[..., None]], axis=2)

@@ -4,7 +4,8 @@
 
 The epistemic variance is the bags' mean posterior variance plus their variance about the
 prediction. g follows noise that varies with the inputs, and the overshoot is how many deviations
-x lies outside the training range, in the inputs that matter. An error over its deviation follows a two-piece Student's t.
+x lies outside the training range, in the inputs that matter.
+An error over its deviation follows a two-piece Student's t.
 """
 
 from dataclasses import dataclass

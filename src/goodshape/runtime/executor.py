@@ -27,8 +27,10 @@ def share_cores(n_jobs: int | None, n_tasks: int) -> Cores:
     from joblib import effective_n_jobs
     from joblib.parallel import get_active_backend
 
-    if not getattr(get_active_backend(prefer="threads")[0], "uses_threads", False):
-        return Cores(n_jobs or -1, effective_n_jobs(n_jobs or -1), 1, True)
+    backend, configured = get_active_backend(prefer="threads")
+    if not getattr(backend, "uses_threads", False):
+        n_jobs = n_jobs or configured or -1
+        return Cores(n_jobs, effective_n_jobs(n_jobs), 1, True)
     threads = count_threads(n_jobs)
     return Cores(abreast := min(threads, n_tasks), abreast, threads // abreast)
 

@@ -98,7 +98,7 @@ def stack(
             without, higher = solve(others)
             is_slight = weights[kept.index(candidate)].max() < MIN_WEIGHT
             due = CLEAR_GAIN if is_slight else MIN_EARNING * sizes[candidate] / sizes.sum()
-            if higher - loss <= due:
+            if higher - loss <= due and (is_slight or prior[candidate] <= prior.sum() / 2):
                 kept, weights, loss = others, without, higher
     while len(kept) > 1 and sizes[kept].sum() > capacity:
         rests = [[each for each in kept if each != candidate] for candidate in kept]

@@ -25,7 +25,10 @@ def remarks(validation: dict[str, Any], is_linear: bool) -> list[Remark]:
 
     if useless := [name for name, each in beats.items() if not each["baseline"]]:
         rival = "the classes' frequencies" if useless == [CLASSES] else "the mean"
-        message = f"The model is no better than {rival}{on(useless)}: it has learnt nothing that holds on new rows."
+        message = (
+            f"The model is no better than {rival}{on(useless)}: it has learnt nothing that "
+            "holds on new rows."
+        )
         found.append(Remark("no better than the baseline", message))
     behind = [name for name, each in beats.items() if not each["linear"] and name not in useless]
     if worse := [name for name in behind if beats[name]["is_below_linear"] and not is_linear]:
@@ -43,6 +46,9 @@ def remarks(validation: dict[str, Any], is_linear: bool) -> list[Remark]:
         ignored := [name for name, value in recalls.items() if value < _IGNORED_RECALL]
     ):
         which = f"class {ignored[0]!r}" if len(ignored) == 1 else f"classes {listed(ignored)}"
-        message = f"The model all but never picks the {which}; to find such rows, rank them by their probability."
+        message = (
+            f"The model all but never picks the {which}; to find such rows, rank them by "
+            "their probability."
+        )
         found.append(Remark("ignored class", message))
     return found

@@ -157,6 +157,8 @@ def fit_described(
         return make_plan(shape, len(data), design.likelihood.n_factors, settings, *iterations)
 
     plan, prior = planned(REGULARISED[0]), PRECISE.prior
+    # Whether a cross-validation can speak for the members, and so score and calibrate them.
+    is_alike = plan.solver == "lm" and not (plan.early_stopping or settings.repulsion or starts)
     if plan.alpha is None and len(plan.network.sizes) > 2:
         if len(data) < MIN_ROWS and data.replicates == 1:  # they are taken at their word
             plan, prior = planned(PRECISE), prior if design.likelihood.has_noise else INTERPOLATING
@@ -166,7 +168,7 @@ def fit_described(
             fits = trying.map(
                 partial(_try, design, settings, network), candidates * (data.n_folds > 1)
             )
-            fit = best_fit([each for each in fits if each])
+            fit = best_fit([each for each in fits if each], is_alike)
             candidate = fit.candidate if fit else REGULARISED[1]
             iterations = fit.iterations if fit else candidate.max_iterations
             plan, prior = (
@@ -176,8 +178,7 @@ def fit_described(
 
     task = replace(task_of(design), min_noise=min_noise)
     members = Members.train(task, data.clusters, plan, settings, prior, starts, executor)
-    is_alike = plan.solver == "lm" and not (plan.early_stopping or settings.repulsion or starts)
-    fit = fit if fit and is_alike and fit.network == plan.network else None
+    fit = fit if fit and is_alike and plan.solver == "lm" and fit.network == plan.network else None
     trial = members.trial(design, fit, executor)
     linear = try_candidate(preprocessor, 0, LINEAR, executor) if fit else None
     weights = np.ones((1, len(data.targets.names)))

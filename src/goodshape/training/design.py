@@ -69,14 +69,16 @@ class Design:
     def held(self) -> Block:
         return self.read(self.data.held)
 
-    def misfit(self, outputs: Array, among: Array | slice = slice(None)) -> float:
-        """Of a network's outputs on the held-out rows, or some `among` them, once calibrated."""
+    def misfit(
+        self, outputs: Array, among: Array | slice = slice(None), calibrates: bool = True
+    ) -> float:
+        """Of a network's outputs on the held-out rows, or some `among` them."""
         likelihood = self.likelihood
         targets, weights = self.held.targets[:, among], self.held.weights[:, among]
-        gain, offsets = likelihood.sharpening(outputs, targets, weights)
-        return likelihood.misfit(
-            likelihood.link(gain * outputs + offsets[:, None]), targets, weights
-        )
+        if calibrates:
+            gain, offsets = likelihood.sharpening(outputs, targets, weights)
+            outputs = gain * outputs + offsets[:, None]
+        return likelihood.misfit(likelihood.link(outputs), targets, weights)
 
     def _deviation(self, outputs: tuple[OutputTransform, ...], at: Array, spread: Array) -> Array:
         for transform, values in zip(outputs, stages(outputs, at), strict=False):

@@ -52,7 +52,7 @@ def _screened(fit: Fit, dataset: Dataset, kept: Array, most: int, is_untried: Ar
 def _without_glitches(
     dataset: Dataset, settings: Settings, executor: Executor, previous: Model | None
 ) -> tuple[Fit, Array, list[str]]:
-    """A fit, the rows that it has learnt from, and what there is to say of rows far out that it kept.
+    """A fit, the rows that it has learnt from, and notes on rows far out that it has kept.
 
     Suspects are left out, and judged again by the fit that has not seen them.
     """
@@ -68,8 +68,8 @@ def _without_glitches(
         is_untried[found.outliers] = False
         if not len(found.outliers):
             note = (
-                f"Kept {found.n_kept:,} rows that stand far outside the others' errors: so many are "
-                "the data's own tail, and no glitches."
+                f"Kept {found.n_kept:,} rows that stand far outside the others' errors: so many "
+                "are the data's own tail, and no glitches."
             )
             return first, everything, [note] * bool(found.n_kept and fit is first)
         if np.array_equal(rest := np.delete(everything, found.outliers), kept):

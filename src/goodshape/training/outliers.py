@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from goodshape.arrays import Array
-from goodshape.data.dataset import Dataset
+from goodshape.data.dataset import Dataset, chunks
 from goodshape.data.rows import spread_positions
 from goodshape.model.model import Model
 
@@ -126,6 +126,8 @@ def screen(
         units = model.outputs.decoding.derivative_at(predicted[largest].T) + 1e-300
         deviation[:, largest] = model.deviation(dataset.inputs.take(largest)).T / units + 1e-100
 
+    x = dataset.inputs.values  # an empty input explains an error without any glitch
+    is_complete = np.concatenate([~np.isnan(x[part]).any(axis=1) for part in chunks(x)])
     found, n_kept = np.empty(0, np.intp), 0
     for own, error, unit in zip(targets, errors, deviation, strict=True):
         known = np.flatnonzero(~np.isnan(own))
@@ -137,9 +139,8 @@ def screen(
         spread = np.ptp(np.quantile(own[known], [0.25, 0.75]))
         is_large = np.abs(error[known]) > _MIN_ERROR * (spread or 1.0)
         lies_far = _lies_far(own[known], error[known], most)
-        is_far = (
-            lies_far | _errs_far(error[known], unit[known], most, is_untried[known])
-        ) & is_large
+        errs_far = _errs_far(error[known], unit[known], most, is_untried[known])
+        is_far = (lies_far | (errs_far & is_complete[known])) & is_large
         if lies_far.sum() <= most:  # until they are left out, they spoil their neighbours' errors
             found = np.union1d(found, known[lies_far & is_untried[known]])
         if 0 < len(rows := known[is_far]) <= most:

@@ -115,7 +115,10 @@ def fit_once(
 ) -> Fit:
     rng = np.random.default_rng(settings.random_state)
     data = make_training_set(dataset, rng)
-    data = warm_start.with_rehearsal(data, previous, rng) if previous else data
+    n_rows = len(data)
+    if previous:
+        data = warm_start.with_rehearsal(data, previous, rng)
+        n_rows += round(data.weights_of(np.arange(n_rows, len(data)))[0].sum())
     scales = (
         warm_start.scales_of(previous, settings)
         if previous
@@ -132,7 +135,7 @@ def fit_once(
     )
     if previous:
         inputs, outputs = _widened(inputs, previous.inputs), _widened(outputs, previous.outputs)
-    model = assemble(dataset, ensemble, (inputs, outputs), settings, executor, len(data))
+    model = assemble(dataset, ensemble, (inputs, outputs), settings, executor, n_rows)
 
     model = replace(model, record=replace(model.record, relevance=relevance(model, data.inputs)))
     (rows, places), mean, deviation = data.sources(ensemble.rows), ensemble.predicted, None

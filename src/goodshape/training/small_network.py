@@ -137,12 +137,14 @@ class CrossFit:
         return self._trial(members, self.out_of_fold(executor), draws)
 
 
-def best_fit(fits: list[CrossFit]) -> CrossFit | None:
+def best_fit(fits: list[CrossFit], calibrates: bool) -> CrossFit | None:
     """Among fits of one design, on the rows that all have held out."""
 
     def misfit(fit: CrossFit) -> float:
         common = min((each.is_predicted for each in fits), key=np.count_nonzero)
-        return fit.design.misfit(fit.out_of_fold().predicted[:, common[fit.is_predicted]], common)
+        return fit.design.misfit(
+            fit.out_of_fold().predicted[:, common[fit.is_predicted]], common, calibrates
+        )
 
     return min(fits, key=misfit, default=None)
 

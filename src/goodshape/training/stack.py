@@ -62,6 +62,10 @@ def scaled_errors(preprocessor: Preprocessor, rows: Array, predictions: Array) -
     """
     data, decoding = preprocessor.data, preprocessor.targets().decoding
     targets, weights = np.nan_to_num(data.targets_of(rows)), data.weights_of(rows)
+    # No row may count for more than a quarter of the others, or it would decide alone.
+    weights = np.minimum(
+        weights, np.maximum((weights.sum(axis=1, keepdims=True) - weights) / 4, np.median(weights))
+    )
     unit = np.abs(targets).max(axis=1, keepdims=True) + 1e-300
     sizes = np.maximum(
         np.abs(np.median(np.nan_to_num(predictions), axis=0)),
@@ -95,7 +99,9 @@ def try_portfolio(
     trials: list[Trial] = []
     for limit in sorted({each.max_error or 0.0 for each in candidates}):
         error = relative_error(preprocessor.data, trials) if limit else np.inf
-        if not limit or error < limit:
+        # Where nothing has beaten the linear model, more work will not.
+        linear = relative_error(preprocessor.data, trials[:1]) if trials[1:] else np.inf
+        if not limit or error < min(limit, linear):
             stage = [each for each in candidates if (each.max_error or 0.0) == limit]
             attempt = partial(try_candidate, preprocessor, seed, rival=error)
             part = executor.part(0.7, len(stage) / len(candidates))

@@ -27,6 +27,7 @@ from goodshape.transforms.decoding import Decoding
 from goodshape.transforms.encoding import CENTRE, SCALE, SOFTNESS, Encoding
 
 _MAX_REMEMBERED, _MAX_REMEMBERED_CELLS = 5000, 1 << 22
+_COPIES = 3  # invented rows for each that they stand for, since they are spread less well
 _REFUSAL = "warm_start cannot change the network, the targets or the classes; turn it off."
 
 
@@ -56,6 +57,8 @@ def _typical_rows(columns: Columns, count: int, rng: np.random.Generator) -> Arr
     )
     if numbers:
         even = rng.uniform(-np.sqrt(3), np.sqrt(3), (numbers.n_outputs, count))
+        low, high = numbers.forward(columns.ranges.T).T[:, :, None]  # and a quarter for the tails
+        even[:, ::4] = rng.uniform(low, high, even[:, ::4].shape)
         values[numbers.sources] = Decoding.inverting(numbers).forward(even)
     values = np.clip(values.T, *columns.ranges)
     for column in np.flatnonzero(columns.is_text):
@@ -65,7 +68,9 @@ def _typical_rows(columns: Columns, count: int, rng: np.random.Generator) -> Arr
 
 
 def with_rehearsal(data: TrainingSet, previous: Model, rng: np.random.Generator) -> TrainingSet:
-    count = min(previous.record.n_rows, _MAX_REMEMBERED, _MAX_REMEMBERED_CELLS // data.width)
+    count = min(
+        _COPIES * previous.record.n_rows, _MAX_REMEMBERED, _MAX_REMEMBERED_CELLS // data.width
+    )
     values, new = _typical_rows(previous.inputs, count, rng), fit_columns(data.inputs, None)
     # A sample of n rows leaves about 1 / n of a range out at each end.
     margin = np.ptp(new.ranges, axis=0) * 3 / len(data)
@@ -74,7 +79,7 @@ def with_rehearsal(data: TrainingSet, previous: Model, rng: np.random.Generator)
     ).any(axis=1)
     replaced = np.flatnonzero(is_covered)[: count * len(data) // previous.record.n_rows]
     values = np.delete(values, replaced, axis=0)
-    return data.extended(values, previous.predict(values)) if len(values) else data
+    return data.extended(values, previous.mean(values.T).T, 1 / _COPIES) if len(values) else data
 
 
 def _revived(old: Encoding, new: Encoding) -> tuple[Encoding, Array]:
