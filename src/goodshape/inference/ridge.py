@@ -93,7 +93,9 @@ class RidgePosterior:
         if self._is_dual:
             spare = self.penalty * self._inverse_diagonal[rows]  # 1 − H_ii
         else:
-            spare = np.maximum(1 - self._reach(self._rows[rows]), 1e-12)
+            parts = np.array_split(rows, 1 + len(rows) // _CHECKED_ROWS)
+            leverages = np.concatenate([self._reach(self._rows[part]) for part in parts])
+            spare = np.maximum(1 - leverages, 1e-12)
         errors, root = self.penalty * self._dual[:, rows] / spare, self._root[rows]
         variances = self.penalty * np.maximum(1 / spare - 1, 0.0)
         return (self._targets[:, rows] - errors) / root, variances / root**2

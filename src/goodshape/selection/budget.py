@@ -11,7 +11,7 @@ WORK = 5e11  # for all the members of one network: about ten seconds of one core
 SIZES = (100, 2500, 30_000)  # rows from which small networks widen
 MIN_FOLD_ROWS, MAX_FOLD_ROWS = 2500, 40_000  # on which a small network is cross-validated
 MAX_VALUES = 1 << 24  # of the features that a candidate holds in memory
-MAX_SINE_ROWS = 16_000
+MAX_SINE_ROWS = 12_000
 
 # More work goes to a candidate while doubling it cuts the out-of-fold error by this fraction.
 MIN_GAIN = 0.07

@@ -48,7 +48,7 @@ class SineLayer(Candidate):
     covariance: Covariance
     units: int = 1024
     spread: float = 1.0  # of the prior that ties the inputs' length scales together
-    steps: int = 20  # of the search for those
+    steps: int = 16  # of the search for those
     block_rows: int = 300
     n_blocks: int = 3
 

@@ -76,9 +76,8 @@ def _errs_far(errors: Array, deviation: Array, most: int, is_untried: Array) -> 
     """For one output: which rows' errors are beyond what the tail of the others allows."""
     sizes = np.abs(errors)
     is_far = sizes / deviation > _threshold(sizes / deviation, most, np.inf)
-    is_far &= (
-        sizes >= np.sort(sizes)[max(0, len(sizes) - 2 * most - 1)]
-    )  # or it is too small to do harm
+    # One that stands out only where errors are small does no harm.
+    is_far &= sizes > _MIN_GAP * np.sort(sizes)[max(0, len(sizes) - 2 * most - 1)]
     # Less will do to try leaving out rows that hold most of the squared error.
     sizes = sizes * is_untried
     is_suspect = sizes > _threshold(sizes, most, _MAX_EXPONENT)

@@ -24,7 +24,7 @@ from goodshape.training.design import Design
 from goodshape.training.readout import count_draws, one_step, sharing_rows
 
 _MAX_PROCESSES = 4  # more outputs share one
-_POOL = 4  # frequencies drawn for each that is kept
+_POOL = 3  # frequencies drawn for each that is kept
 _SLOW = 1e-3  # a unit of this frequency is linear
 _UNITS_PER_ROW = 16
 
@@ -113,7 +113,8 @@ def _solve(
     rng: np.random.Generator,
 ) -> _Readout:
     layer, scale, n_held = units[0], np.append(units[1], 1.0), len(design.data.held)
-    features = np.vstack([_sines(layer, block.inputs), np.ones(len(block))])
+    constant = np.append(np.zeros(len(block.inputs)), np.pi / 2)
+    features = _sines(np.vstack([layer, constant]), block.inputs)
     features *= scale[:, None]
     n_outputs, gamma = len(block.targets), 0.0
     weights, draws = np.zeros((n_outputs, len(scale))), np.zeros((n_draws, n_outputs, len(scale)))

@@ -18,7 +18,7 @@ from goodshape.solvers.protocol import StopReason
 from goodshape.training.design import Design
 
 _CHECKS = np.array([0.02, 0.04, 0.07, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.85, 1.0])
-_PATIENCE = 4  # checks
+_PATIENCE = 3  # checks
 _WARM_UP = 0.03  # of the steps
 _MEMORY = 0.15  # of the steps so far, that the average reaches back
 _READ_ROWS = 256 * TILE
