@@ -161,3 +161,10 @@ def test_a_code_in_one_of_two_targets_leaves_the_other_its_rows():
     model = Regressor(random_state=0).fit(X, Y)
     assert not len(model.outliers_)
     assert_allclose(model.predict(X)[:, 1], X[:, 0], atol=0.02)
+
+
+def test_only_an_empty_input_that_matters_excuses_an_error():
+    X, y = surface(200, 0, 0.002)
+    X = np.c_[X, np.where(np.arange(200) % 2, np.nan, RNG.normal(size=200))]
+    X[20, 0], y[21] = np.nan, y[21] + 2
+    assert Regressor((8,), random_state=0).fit(X, y).outliers_.tolist() == [21]

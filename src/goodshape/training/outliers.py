@@ -125,8 +125,10 @@ def screen(
         units = model.outputs.decoding.derivative_at(predicted[largest].T) + 1e-300
         deviation[:, largest] = model.deviation(dataset.inputs.take(largest)).T / units + 1e-100
 
-    x = dataset.inputs.values  # an empty input explains an error without any glitch
-    is_complete = np.concatenate([~np.isnan(x[part]).any(axis=1) for part in chunks(x)])
+    # An empty input explains an error of as much of the target's range as it has relevance.
+    x, relevance = dataset.inputs.values, model.record.relevance
+    relevance = np.ones(x.shape[1]) if relevance is None else relevance
+    unknown = np.concatenate([np.isnan(x[part]) @ relevance for part in chunks(x)])
     found, n_kept = np.empty(0, np.intp), 0
     for own, error, unit in zip(targets, errors, deviation, strict=True):
         known = np.flatnonzero(~np.isnan(own))
@@ -139,7 +141,9 @@ def screen(
         is_large = np.abs(error[known]) > _MIN_ERROR * (spread or 1.0)
         lies_far = _lies_far(own[known], error[known], most)
         errs_far = _errs_far(error[known], unit[known], most, is_untried[known])
-        is_far = (lies_far | (errs_far & is_complete[known])) & is_large
+        reach = 2 * np.ptp(np.quantile(own[known], [0.05, 0.95]))
+        is_unexplained = np.abs(error[known]) > unknown[known] * reach
+        is_far = (lies_far | (errs_far & is_unexplained)) & is_large
         if lies_far.sum() <= most:  # until they are left out, they spoil their neighbours' errors
             found = np.union1d(found, known[lies_far & is_untried[known]])
         if 0 < len(rows := known[is_far]) <= most:
