@@ -28,18 +28,24 @@ def check_output(path: StrPath, inputs: Iterable[StrPath | None] = ()) -> None:
 
 
 @contextmanager
+def staged(path: Path) -> Iterator[Path]:
+    """A free name, whose file replaces `path` if the block finishes. A link is not followed."""
+    partial = path.with_name(f".{secrets.token_hex(8)}.part")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+@contextmanager
 def atomic_write(path: StrPath) -> Iterator[BinaryIO]:
     """A file that replaces `path` only if the block finishes."""
     check_output(path)
     target = Path(path).resolve()
-    partial = target.with_name(f".{secrets.token_hex(8)}.part")
-    try:
-        with partial.open("xb") as file:
-            if target.exists():
-                shutil.copymode(target, partial)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(target)
-    finally:
-        partial.unlink(missing_ok=True)
+    with staged(target) as partial, partial.open("xb") as file:
+        if target.exists():
+            shutil.copymode(target, partial)
+        yield file
+        file.flush()
+        os.fsync(file.fileno())

@@ -165,7 +165,7 @@ def test_a_huge_or_newer_header_is_refused():
     with pytest.raises(ValueError, match="limit"):
         decompress(repaired(content[:12] + struct.pack("<II", 60000, 60000) + content[20:]))
     with pytest.raises(ValueError, match="upgrade"):
-        decompress(repaired(content[:4] + b"\x02" + content[5:]))
+        decompress(repaired(content[:4] + b"\x03" + content[5:]))
 
 
 def test_the_code_length_matches_autodiff():

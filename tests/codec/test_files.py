@@ -78,8 +78,8 @@ def test_formats_round_trip(run, name, pixels, write):
     ("pixels", "bits", "syntax"),
     [
         (np.array([GREY] * 3), 8, pydicom.uid.ImplicitVRLittleEndian),
-        (GREY.astype(np.int16) * 18 - 2048, 12, pydicom.uid.ExplicitVRLittleEndian),
-        (DEEP, 16, pydicom.uid.RLELossless),
+        (GREY.astype(np.int16) - 2048, 12, pydicom.uid.ExplicitVRLittleEndian),
+        (GREY + np.uint16(40000), 16, pydicom.uid.RLELossless),
     ],
 )
 def test_dicom_keeps_its_tags_and_marks_loss(run, pixels, bits, syntax):
@@ -108,10 +108,10 @@ def test_one_bad_file_does_not_stop_a_folder_and_originals_are_safe(run):
     tifffile.imwrite("in/float.tif", GREY / 2)
     Path("in/cut.png").write_bytes(Path("in/a.png").read_bytes()[:200])
     done = run("compress", "in", "-o", "out", "--psnr", "40", "--json")
-    assert done.code == 1
+    assert done.code == 0
     results = {Path(each["input"]).as_posix(): each for each in json.loads(done.out)}
-    assert "colour" in results["in/colour.png"]["error"]
-    assert done.err.count("Error") == 3
+    assert "colour" in results["in/colour.png"]["reason"]
+    assert sum(each["kind"] == "carried" for each in results.values()) == 3
     assert results["in/a.png"]["bytes"] == Path("out/a.gsi").stat().st_size
     assert "exists already" in run("decompress", "out", "-o", "in").err
     assert_array_equal(Image.open("in/a.png"), GREY)

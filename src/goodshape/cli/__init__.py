@@ -8,7 +8,7 @@ import sys
 import typer
 
 from goodshape.cli.common import sentence
-from goodshape.cli.compress import compress, decompress, train_codec
+from goodshape.cli.compress import compress, decompress, train_codec, verify
 from goodshape.cli.diagnose import diagnose
 from goodshape.cli.export import export
 from goodshape.cli.fit import fit
@@ -23,7 +23,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (fit, predict, diagnose, export, compress, decompress, train_codec):
+for command in (fit, predict, diagnose, export, compress, decompress, verify, train_codec):
     app.command()(command)
 app.add_typer(reproduce, name="reproduce")
 

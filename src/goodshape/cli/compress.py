@@ -1,71 +1,82 @@
-"""`goodshape compress`, `decompress` and `train-codec`."""
+"""`goodshape compress`, `decompress`, `verify` and `train-codec`."""
 
 import sys
 from collections import Counter
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from goodshape.cli.batch import exit_if_any_failed, expand, names_one_file, run_all
-from goodshape.cli.common import Jobs, Json, Scheduler, print_columns, print_json
-from goodshape.files import atomic_write, check_output
+from goodshape.cli.batch import (
+    exit_if_any_failed,
+    expand,
+    names_one_file,
+    printable,
+    reported,
+    run_all,
+)
+from goodshape.cli.common import Jobs, Json, Scheduler, print_columns, print_json, say
+from goodshape.files import check_output
+
+if TYPE_CHECKING:
+    from goodshape.codec.archive.listing import Listing
 
 Images = Annotated[list[Path], Argument(help="PNG, TIFF, PGM, .npy or DICOM files, or folders.")]
+Archives = Annotated[list[Path], Argument(help=".gsi files, or folders.")]
 Output = Annotated[Path, Option("--output", "-o", help="A folder, or for one input a file.")]
 CodecModel = Annotated[Path | None, Option(help="A model from train-codec.")]
 Force = Annotated[bool, Option("--force", help="Replace files that are in the output folder.")]
 
 
-def _is_image(path: Path) -> bool:
-    from goodshape.codec.images import SUFFIXES, is_dicom
-
-    return path.suffix.lower() in SUFFIXES or (path.suffix != ".gsi" and is_dicom(path))
-
-
-def _prepare(target: Path, inputs: list[Path | None], may_replace: bool) -> None:
-    """A name that the user did not choose replaces nothing: it could be an original's."""
-    if not may_replace and target.exists():
-        raise ValueError(f"{target} exists already; --force replaces it.")
-    check_output(target, inputs if target.exists() else ())
+def _placed(paths: list[Path], scheduler: str | None) -> list[Path]:
+    """A cluster's workers have their own working folders."""
+    return [path.absolute() for path in paths] if scheduler else paths
 
 
-def _compress_one(
-    path: Path, target: Path, threads: int, *, inputs: Any, may_replace: bool, **goal: Any
-) -> dict[str, Any]:
-    from goodshape.codec.encoder import encode
-    from goodshape.codec.images import read_image
+def _check_gsi_output(output: Path, inputs: list[Path | None], force: bool) -> None:
+    from goodshape.codec.container import MAGIC
+    from goodshape.codec.images.export import SUFFIXES
 
-    _prepare(target, inputs, may_replace)
-    source = read_image(path)
-    encoded = encode(
-        source.pixels, bits=source.bits, n_jobs=threads, metadata=source.metadata, **goal
+    check_output(output, inputs)
+    if output.suffix.lower() in SUFFIXES:
+        raise ValueError(f"The output is a .gsi file, so it cannot be named {output}.")
+    if output.exists() and not force:
+        with output.open("rb") as file:
+            if file.read(len(MAGIC)) not in (MAGIC, b""):
+                raise ValueError(f"{output} exists and is not a .gsi file; --force replaces it.")
+
+
+def _tally(results: list[dict[str, Any]]) -> str:
+    labels = {"image": "images", "carried": "carried unchanged", "link": "links"}
+    counts = Counter(
+        "failed"
+        if "error" in each
+        else "done before"
+        if each.get("skipped")
+        else labels.get("carried" if "reason" in each else each["kind"], "folders")
+        for each in results
     )
-    with atomic_write(target) as file:
-        file.write(encoded.content)
-    measures = {"ratio": encoded.ratio, "psnr": encoded.psnr, "max_error": encoded.max_error}
-    return {"output": str(target), "bytes": len(encoded.content)} | measures
+    return ", ".join(f"{label}: {count:,}" for label, count in counts.items()) or "nothing"
 
 
-def _targets(files: list[tuple[Path, Path]], folder: Path, suffix: str) -> list[tuple[Path, Path]]:
-    """Where each file goes, with its folders made. Names that would clash keep their suffixes."""
-    from goodshape.codec.images import SUFFIXES
-
-    def bare(name: Path) -> Path:  # a DICOM file is often named by its UID, dots and all
-        return name.with_suffix("") if name.suffix.lower() in (*SUFFIXES, ".gsi") else name
-
-    counts = Counter(str(bare(name)).lower() for _, name in files)
-    names = [bare(name) if counts[str(bare(name)).lower()] == 1 else name for _, name in files]
-    if clashes := [name for name, count in Counter(names).items() if count > 1]:
-        raise ValueError(
-            f"Two inputs are named {clashes[0]}; give the folder that holds them both."
+def _print_coded(results: list[dict[str, Any]]) -> None:
+    rows = [
+        (
+            printable(r["output"]),
+            f"{r['bytes']:,}",
+            f"{r['ratio']:.2f}",
+            f"{r['psnr']:.2f}",
+            str(r["max_error"]),
         )
-    for name in names:
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-    return [
-        (path, folder / f"{name}{suffix}") for (path, _), name in zip(files, names, strict=True)
+        for r in results
+        if r.get("kind") == "image" and not r.get("skipped")
     ]
+    if rows:
+        print_columns([("file", "bytes", "ratio", "PSNR", "largest error"), *rows])
+    for reason, count in Counter(r["reason"] for r in results if "reason" in r).items():
+        say(printable(f"Carried {count:,} unchanged: {reason}"))
+    say(f"In all, {_tally(results)}.")
 
 
 def compress(
@@ -75,73 +86,56 @@ def compress(
     psnr: Annotated[float | None, Option(help="The least PSNR, in dB.")] = None,
     max_error: Annotated[int | None, Option(help="The most that any pixel may change.")] = None,
     model: CodecModel = None,
+    verify: Annotated[bool, Option(help="Restore each file, and compare with its source.")] = True,
     force: Force = False,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     as_json: Json = False,
 ) -> None:
-    """Compress grey-scale images, losslessly unless a goal is given."""
+    """Compress grey-scale images or whole folders, losslessly unless a goal is given."""
+    from goodshape.codec.archive.disk import Attributes
+    from goodshape.codec.archive.folders import ArchivePlan
+    from goodshape.codec.archive.packing import Settings
+    from goodshape.codec.archive.storing import Storing, store
     from goodshape.codec.arguments import check_goal
     from goodshape.codec.nets import load_nets
 
     check_goal(ratio, psnr, max_error)
-    files, is_file = expand(images, _is_image), names_one_file(output, images)
-    goal: dict[str, Any] = {
-        "ratio": ratio,
-        "psnr": psnr,
-        "max_error": max_error,
-        "model": load_nets(model),
-    }
-    work = partial(
-        _compress_one, inputs=[*dict(files), model], may_replace=force or is_file, **goal
-    )
-    tasks = [(images[0], output)] if is_file else _targets(files, output, ".gsi")
-    results = list(run_all(work, tasks, jobs, scheduler))
-    if as_json:
-        print_json(results)
-    elif done := [each for each in results if "error" not in each]:
-        rows = [
-            (
-                r["output"],
-                f"{r['bytes']:,}",
-                f"{r['ratio']:.2f}",
-                f"{r['psnr']:.2f}",
-                str(r["max_error"]),
-            )
-            for r in done
-        ]
-        print_columns([("file", "bytes", "ratio", "PSNR", "largest error"), *rows])
+    goals = {"ratio": ratio, "psnr": psnr, "max_error": max_error}
+    settings = Settings(load_nets(model), {key: x for key, x in goals.items() if x}, verify)
+    output, *images = _placed([output, *images], scheduler)
+    plan = ArchivePlan(output, force)
+    if is_file := names_one_file(output, images):
+        _check_gsi_output(output, [images[0], model], force)
+        target = output.resolve() if output.is_symlink() else output
+        plan.jobs.append(Storing(images[0], target, None, Attributes.between(images[0], output)))
+    else:
+        plan.add(images)
+    results = reported(plan.failures)
+    work = partial(store, settings=settings, may_replace=force or is_file)
+    try:
+        for job, result in zip(plan.jobs, run_all(work, plan.jobs, jobs, scheduler), strict=True):
+            plan.record(job, result)
+            results.append(result)
+    finally:
+        plan.finish()
+    (print_json if as_json else _print_coded)(results)
     exit_if_any_failed(results)
 
 
-def _decompress_one(
-    path: Path,
-    target: Path,
-    threads: int,
-    *,
-    suffix: str | None,
-    inputs: Any,
-    may_replace: bool,
-    model: Any,
-) -> dict[str, Any]:
-    from goodshape.codec.container import unpack
-    from goodshape.codec.decoder import decode
-    from goodshape.codec.images import image_bytes, origin_of
+def _list_archives(paths: list[Path], root: Path) -> "Listing":
+    from goodshape.codec.archive.listing import Listing
 
-    content = path.read_bytes()
-    container = unpack(content)
-    suffix = suffix or origin_of(container)[0]
-    if target.suffix.lower() != suffix:
-        target = target.with_name(target.name + suffix)
-    _prepare(target, inputs, may_replace)
-    image = image_bytes(decode(container, model, threads), suffix, container, len(content))
-    with atomic_write(target) as file:
-        file.write(image)
-    return {"output": str(target)}
+    (listing := Listing(root)).add(paths)
+    if listing.n_skipped:
+        say(f"Skipped {listing.n_skipped:,} files that are no part of an archive.")
+    if not (listing.items or listing.failures or listing.root_attributes):
+        raise ValueError(f"There is no file to work on in {', '.join(map(str, paths))}.")
+    return listing
 
 
 def decompress(
-    files: Annotated[list[Path], Argument(help=".gsi files, or folders.")],
+    files: Archives,
     output: Output,
     model: CodecModel = None,
     force: Force = False,
@@ -149,30 +143,65 @@ def decompress(
     scheduler: Scheduler = None,
     as_json: Json = False,
 ) -> None:
-    """Restore images: to the output file's format, or in a folder to their original ones."""
+    """Restore files and folders as they were, or one image in the output file's format."""
+    from goodshape.codec.archive.disk import Attributes
+    from goodshape.codec.archive.index import IMAGE
+    from goodshape.codec.archive.listing import Item
+    from goodshape.codec.archive.restoring import Destination, convert, restore
     from goodshape.codec.nets import load_nets
 
-    found, is_file = (
-        expand(files, lambda path: path.suffix.lower() == ".gsi"),
-        names_one_file(output, files),
-    )
-    work = partial(
-        _decompress_one,
-        suffix=output.suffix.lower() if is_file else None,
-        inputs=[*dict(found), model],
-        may_replace=force or is_file,
-        model=load_nets(model),
-    )
-    tasks = [(files[0], output)] if is_file else _targets(found, output, "")
-    results = list(run_all(work, tasks, jobs, scheduler))
+    nets, (output, *files) = load_nets(model), _placed([output, *files], scheduler)
+    if names_one_file(output, files):
+        check_output(output, [files[0], model])
+        item = Item(files[0], output, IMAGE, Attributes.between(files[0], output))
+        results = list(run_all(partial(convert, nets=nets), [item], jobs, scheduler))
+    else:
+        destination = Destination(_list_archives(files, output))
+        work = partial(restore, nets=nets, may_replace=force)
+        results = list(run_all(work, destination.jobs, jobs, scheduler))
+        destination.finish()
+        results += reported(destination.failures)
     if as_json:
         print_json(results)
     else:
-        print(
-            *(f"Wrote {each['output']}\n" for each in results if "error" not in each),
-            sep="",
-            end="",
-        )
+        for each in results:
+            if "error" not in each and not each.get("skipped"):
+                print(printable(f"Wrote {each['output']}"))
+        say(f"In all, {_tally(results)}.")
+    exit_if_any_failed(results)
+
+
+def verify(
+    archives: Archives,
+    against: Annotated[
+        Path | None, Option(help="The original folder or file, to compare with.", exists=True)
+    ] = None,
+    model: CodecModel = None,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    as_json: Json = False,
+) -> None:
+    """Check that an archive can be restored, without writing anything."""
+    from dataclasses import replace
+
+    from goodshape.codec.archive.restoring import check, left_out
+    from goodshape.codec.nets import load_nets
+
+    root, *archives = _placed([against or archives[0], *archives], scheduler)
+    listing = _list_archives(archives, root)
+    items = list(listing.items.values())
+    if against and against.is_file():
+        if len(archives) > 1 or archives[0].is_dir():
+            raise ValueError(f"For several files --against must be a folder; {against} is not.")
+        items = [replace(item, target=root) for item in items]
+    elif against and any(map(Path.is_dir, archives)):
+        listing.failures += left_out(listing, archives)
+    work = partial(check, nets=load_nets(model), has_original=bool(against))
+    results = [*reported(listing.failures), *run_all(work, items, jobs, scheduler)]
+    if as_json:
+        print_json(results)
+    else:
+        print(f"Checked {_tally(results)}.")
     exit_if_any_failed(results)
 
 
@@ -184,12 +213,12 @@ def train_codec(
     jobs: Jobs = None,
 ) -> None:
     """Train the codec on your own kind of image. Keep the model: decompressing needs it."""
-    from goodshape.codec.images import read_image
+    from goodshape.codec.images import is_image, read_image
     from goodshape.codec.learning import train_nets
     from goodshape.codec.nets import shipped_nets
     from goodshape.runtime.monitor import Monitor
 
-    paths, frames = list(dict(expand(images, _is_image))), []
+    paths, frames = expand(images, is_image), []
     check_output(output, paths)
     if output.exists():
         raise ValueError(

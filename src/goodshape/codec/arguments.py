@@ -10,22 +10,24 @@ from goodshape.arrays import Array
 from goodshape.codec.container import DTYPES, check_size
 
 
+def check_array(shape: tuple[int, ...], dtype: np.dtype) -> None:
+    if dtype.kind not in "iu":
+        raise ValueError(
+            f"Pixels must be whole numbers, not {dtype}; nothing is converted silently."
+        )
+    if len(shape) not in (2, 3) or min(shape) < 1:
+        raise ValueError(f"Pixels must be (rows, columns) or (frames, rows, columns), not {shape}.")
+    if len(shape) == 3 and shape[2] in (3, 4) and min(shape[:2]) > 4:
+        raise ValueError(
+            f"An array of shape {shape} looks like a colour image, and only grey is taken."
+        )
+    check_size(shape)
+
+
 def as_pixels(image: Any) -> Array:
     """A checked array of one of the format's four types."""
     pixels = np.asarray(image)
-    if pixels.dtype.kind not in "iu":
-        raise ValueError(
-            f"Pixels must be whole numbers, not {pixels.dtype}; nothing is converted silently."
-        )
-    if pixels.ndim not in (2, 3) or not pixels.size:
-        raise ValueError(
-            f"Pixels must be (rows, columns) or (frames, rows, columns), not {pixels.shape}."
-        )
-    if pixels.ndim == 3 and pixels.shape[2] in (3, 4) and min(pixels.shape[:2]) > 4:
-        raise ValueError(
-            f"An array of shape {pixels.shape} looks like a colour image, and only grey is taken."
-        )
-    check_size(pixels.shape)
+    check_array(pixels.shape, pixels.dtype)
     if pixels.dtype.itemsize <= 2:
         return pixels.astype(pixels.dtype.newbyteorder("<"), copy=False)
     low, high = int(pixels.min()), int(pixels.max())

@@ -1,13 +1,16 @@
-"""The `.gsi` file's layout. See docs/gsi.md."""
+"""The frame of every `.gsi` file, and the pixel stream, which is format 1. See docs/gsi.md."""
 
 import struct
 import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import astuple, dataclass
 from enum import IntEnum
 
 import numpy as np
 
 from goodshape.arrays import Array
+from goodshape.extras import MissingExtra
 
 MAGIC, VERSION = b"\x89GSI", 1
 MAX_PIXELS = 1 << 29
@@ -82,34 +85,64 @@ def inflate(content: bytes, most: int) -> bytes:
     return zlib.decompressobj().decompress(content, most) if content else b""
 
 
-def pack(container: Container) -> bytes:
-    parts = [MAGIC, bytes([VERSION]), _HEADER.pack(*astuple(container.header))]
-    for section in (container.metadata, container.levels, container.adaptation, *container.tiles):
-        parts += [_WORD.pack(len(section)), section]
-    content = b"".join(parts)
-    return content + _WORD.pack(zlib.crc32(content))
+@contextmanager
+def reporting_damage() -> Iterator[None]:
+    """For parsing stored data, where each library has its own types for bad input."""
+    try:
+        yield
+    except (MissingExtra, MemoryError):
+        raise
+    except Exception as error:
+        raise ValueError(_DAMAGED) from error
 
 
-def unpack(content: bytes) -> Container:
-    content, place = bytes(content), len(MAGIC) + 1 + _HEADER.size
-    if not content.startswith(MAGIC):
-        raise ValueError("This is not a .gsi file, or its start is damaged.")
-    if content[4:5] > bytes([VERSION]):
-        raise ValueError(f"The file has .gsi format {content[4]}, a newer one; upgrade goodshape.")
-    if len(content) < place + 4 or _WORD.pack(zlib.crc32(content[:-4])) != content[-4:]:
-        raise ValueError("The file is damaged or cut short: its checksum does not match.")
-    header = Header(*_HEADER.unpack_from(content, len(MAGIC) + 1))
-    check_size((header.frames, header.height, header.width))
-    sections = []
-    while place + 8 <= len(content):
+def join_sections(sections: Iterable[bytes]) -> bytes:
+    return b"".join(part for each in sections for part in (_WORD.pack(len(each)), each))
+
+
+def split_sections(content: bytes) -> list[bytes]:
+    sections, place = [], 0
+    while place + 4 <= len(content):
         (size,) = _WORD.unpack_from(content, place)
         sections.append(content[place + 4 : place + 4 + size])
         place += 4 + size
+    if place != len(content):
+        raise ValueError(_DAMAGED)
+    return sections
+
+
+def version_of(start: bytes) -> int:
+    if not start.startswith(MAGIC) or start[4:5] in (b"", b"\0"):
+        raise ValueError("This is not a .gsi file, or its start is damaged.")
+    return start[4]
+
+
+def seal(version: int, body: bytes) -> bytes:
+    content = MAGIC + bytes([version]) + body
+    return content + _WORD.pack(zlib.crc32(content))
+
+
+def unseal(content: bytes) -> bytes:
+    if _WORD.pack(zlib.crc32(content[:-4])) != content[-4:]:
+        raise ValueError("The file is damaged or cut short: its checksum does not match.")
+    return content[len(MAGIC) + 1 : -4]
+
+
+def pack(container: Container) -> bytes:
+    sections = (container.metadata, container.levels, container.adaptation, *container.tiles)
+    return seal(VERSION, _HEADER.pack(*astuple(container.header)) + join_sections(sections))
+
+
+def unpack(content: bytes) -> Container:
+    version, body = version_of(content), unseal(content)
+    if version != VERSION or len(body) < _HEADER.size:
+        raise ValueError(_DAMAGED)
+    header = Header(*_HEADER.unpack_from(body))
+    check_size((header.frames, header.height, header.width))
+    sections = split_sections(body[_HEADER.size :])
     n_tiles = header.frames * -(-header.height // TILE_ROWS) * -(-header.width // TILE_COLUMNS)
     if not (
-        content[4] == VERSION
-        and place == len(content) - 4
-        and header.mode in list(Mode)
+        header.mode in list(Mode)
         and header.dtype < len(DTYPES)
         and header.n_dimensions in ((2, 3) if header.frames == 1 else (3,))
         and n_tiles > 0

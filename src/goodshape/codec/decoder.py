@@ -1,4 +1,4 @@
-"""From a `.gsi` file's bytes to pixels."""
+"""From a pixel stream to pixels."""
 
 import struct
 import zlib
@@ -13,7 +13,6 @@ from goodshape.codec.container import (
     checksum,
     inflate,
     tile_places,
-    unpack,
 )
 from goodshape.codec.nets import Nets, load_nets, shipped_nets
 from goodshape.codec.tiles import TileCoder
@@ -62,10 +61,3 @@ def decode(container: Container, model: StrPath | Nets | None, n_jobs: int | Non
     if checksum(pixels) != container.header.checksum:
         raise ValueError("The file is damaged: the decoded pixels do not match their checksum.")
     return pixels.reshape(container.header.shape)
-
-
-def decompress(
-    data: bytes, *, model: StrPath | Nets | None = None, n_jobs: int | None = None
-) -> Array:
-    """The pixels, with their original shape and type. Damage raises `ValueError`."""
-    return decode(unpack(data), model, n_jobs)

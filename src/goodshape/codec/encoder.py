@@ -4,6 +4,7 @@ import math
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,16 +14,18 @@ from goodshape.codec.adaptation import find_adaptation
 from goodshape.codec.arguments import as_pixels, check_goal
 from goodshape.codec.container import (
     DTYPES,
-    MAX_METADATA,
     Container,
     Header,
     Mode,
     checksum,
+    join_sections,
     pack,
     tile_places,
 )
 from goodshape.codec.examples import Examples
 from goodshape.codec.nets import Nets, load_nets
+from goodshape.codec.padding import filled
+from goodshape.codec.patches import make_patch
 from goodshape.codec.search import find_step
 from goodshape.codec.tiles import TileCoder
 from goodshape.files import StrPath
@@ -31,6 +34,8 @@ from goodshape.runtime.workers import Workers, count_threads, workers
 # Less than these could hardly repay the weights.
 _ADAPTED_PIXELS, _ADAPTED_BYTES = 30_000, 60_000
 _ADAPTATION_EXAMPLES, _ADAPTATION_TILES = 250_000, 4
+# Lossless coding is tried unless a goal's result is far smaller than a sample of rows suggests.
+_SAMPLED_PIXELS, _BAND_ROWS, _BAND_SPACING, _FAR_SMALLER = 1 << 17, 16, 8, 0.4
 
 
 @dataclass(frozen=True)
@@ -39,22 +44,43 @@ class Encoded:
     psnr: float
     max_error: int
     ratio: float
+    patches: bytes = b""
+
+    @property
+    def size(self) -> int:
+        return len(self.content) + len(self.patches)
+
+
+def peak_of(pixels: Array, bits: int | None) -> int:
+    """What PSNR is measured against."""
+    span = int(pixels.max()) - min(int(pixels.min()), 0)
+    return int(2 ** (bits or max(8, span.bit_length())) - 1)
 
 
 class _Encoder:
     def __init__(
-        self, pixels: Array, nets: Nets, bits: int | None, metadata: bytes, pool: Workers
+        self,
+        pixels: Array,
+        nets: Nets,
+        pool: Workers,
+        bits: int | None = None,
+        overhead: int = 0,
+        reserved: tuple[int, int] | None = None,
     ) -> None:
         self.pixels, self.frames = pixels, pixels.reshape(-1, *pixels.shape[-2:])
         self.nets, self.pool, self.places = nets, pool, tile_places(*self.frames.shape)
-        self.metadata = metadata and zlib.compress(metadata, 9)
+        self.overhead, self.reserved = overhead, reserved
         low, high = int(pixels.min()), int(pixels.max())
         self.low, self.top = low, high - low
-        self.peak = 2 ** (bits or max(8, (high - min(low, 0)).bit_length())) - 1
+        self.peak = peak_of(pixels, bits)
         self.levels, self.ranks = b"", np.arange(self.top + 1)
 
     def _tile(self, place: tuple[int, slice, slice]) -> Array:
         return self.frames[place].astype(np.int64) - self.low
+
+    def _is_reserved(self, tile: Array) -> Array:
+        low, high = self.reserved or (1, 0)
+        return (low - self.low <= tile) & (tile <= high - self.low)
 
     def use_ranks(self) -> None:
         """If the image skips grey levels, code each pixel's rank among those in use."""
@@ -91,7 +117,7 @@ class _Encoder:
             checksum(decoded),
         )
         levels = b"" if coder.mode == Mode.STORED else self.levels
-        return pack(Container(header, self.metadata, levels, adaptation, tiles))
+        return pack(Container(header, b"", levels, adaptation, tiles))
 
     def encode(
         self, coder: TileCoder, adaptation: bytes = b"", examples: dict[int, Examples] | None = None
@@ -99,15 +125,24 @@ class _Encoder:
         adapted, is_exact = coder.adapted(adaptation), coder.mode == Mode.LOSSLESS
         decoded = self.frames if is_exact else np.empty_like(self.frames)
 
-        def run(index: int) -> tuple[bytes, float, int]:
-            tile = self._tile(self.places[index])
-            content, result = adapted.encode(self.ranks[tile], (examples or {}).get(index))
+        def run(index: int) -> tuple[bytes, bytes, float, int]:
+            place, patch = self.places[index], b""
+            coded = tile = self._tile(place)
+            mask = self._is_reserved(tile)
+            if coder.mode == Mode.LOSSY and mask.any() and not mask.all():
+                coded = np.rint(filled(tile, mask)).astype(np.int64)
+            content, result = adapted.encode(self.ranks[coded], (examples or {}).get(index))
             if is_exact:
-                return content, 0.0, 0
-            decoded[self.places[index]], errors = result + self.low, np.abs(result - tile)
-            return content, float((errors * errors).sum()), int(errors.max())
+                return content, patch, 0.0, 0
+            decoded[place], errors = result + self.low, np.abs(result - tile)
+            mask |= self._is_reserved(result)
+            if errors[mask].any():
+                patch, errors[mask] = make_patch(self.frames[place], mask), 0
+            return content, patch, float((errors * errors).sum()), int(errors.max())
 
-        tiles, squares, largest = zip(*self.pool.map(run, range(len(self.places))), strict=True)
+        tiles, patches, squares, largest = zip(
+            *self.pool.map(run, range(len(self.places))), strict=True
+        )
         if (
             sum(len(tile) + 4 for tile in tiles) + len(self.levels) + len(adaptation)
             > self.pixels.nbytes
@@ -115,13 +150,17 @@ class _Encoder:
             content = self._finished(
                 replace(coder, mode=Mode.STORED), b"", [self.frames.tobytes()], self.frames
             )
-            return Encoded(content, math.inf, 0, self.pixels.nbytes / len(content))
+            return Encoded(content, math.inf, 0, self._ratio(len(content)))
         content, error = (
             self._finished(coder, adaptation, list(tiles), decoded),
             sum(squares) / self.pixels.size,
         )
         psnr = 10 * math.log10(self.peak**2 / error) if error else math.inf
-        return Encoded(content, psnr, max(largest), self.pixels.nbytes / len(content))
+        joined = join_sections(patches) if any(patches) else b""
+        return Encoded(content, psnr, max(largest), self._ratio(len(content) + len(joined)), joined)
+
+    def _ratio(self, size: int) -> float:
+        return self.pixels.nbytes / (size + self.overhead)
 
     def encode_and_adapt(self, coder: TileCoder) -> tuple[Encoded, bytes]:
         """A plain encoding, and changes to the network if they would save more than they cost."""
@@ -147,8 +186,25 @@ class _Encoder:
         return min(
             plain,
             self.encode(coder, adaptation) if adaptation else plain,
-            key=lambda e: len(e.content),
+            key=lambda e: e.size,
         )
+
+    @cached_property
+    def exact(self) -> Encoded:
+        """Only after any lossy coding, as this may switch to ranks."""
+        return self.predictive(0)
+
+    def or_exact(self, found: Encoded) -> Encoded:
+        """Lossless coding meets every goal, and may be smaller."""
+        if self.pixels.size > _SAMPLED_PIXELS:
+            rows = self.frames.reshape(-1, self.frames.shape[-1])
+            bands = np.arange(len(rows)) // _BAND_ROWS
+            sample = _Encoder(rows[bands % _BAND_SPACING == 0], self.nets, self.pool)
+            sample.use_ranks()
+            size = sample.encode(sample.coder(Mode.LOSSLESS, 0)).size
+            if found.size < _FAR_SMALLER * size * self.pixels.size / sample.pixels.size:
+                return found
+        return min(self.exact, found, key=lambda each: each.size)
 
     def lossy(
         self,
@@ -176,10 +232,7 @@ class _Encoder:
     def at_psnr(self, psnr: float) -> Encoded:
         step = 1.9 * self.peak * 10 ** (-min(psnr, 200) / 20)
         found = self.lossy(lambda encoded: encoded.psnr - psnr, step, -5.0, 0.08)
-        if found is None or found.max_error <= 3:
-            exact = self.predictive(0)
-            return found if found and len(found.content) < len(exact.content) else exact
-        return found
+        return self.or_exact(found) if found else self.exact
 
     def at_ratio(self, ratio: float) -> Encoded:
         sample = self._tile(self.places[len(self.places) // 2]).ravel()
@@ -187,18 +240,13 @@ class _Encoder:
         step = 0.85 * roughness * (ratio / self.pixels.itemsize / 10) ** 0.75
         may_adapt = self.pixels.nbytes / ratio >= _ADAPTED_BYTES
         found = self.lossy(lambda each: math.log(each.ratio / ratio), step, 1.35, 0.019, may_adapt)
-        if (
-            found is None
-            or (found.max_error <= 3 and ratio < 8 * self.pixels.itemsize)
-            or found.max_error <= 1
-        ):
-            exact = self.predictive(0)
-            found = exact if exact.ratio >= ratio else found
-        if found is None:
+        if found:
+            return self.or_exact(found)
+        if self.exact.ratio < ratio:
             raise ValueError(
                 f"A ratio of {ratio:g} is out of reach: the file's fixed parts alone are larger."
             )
-        return found
+        return self.exact
 
 
 def encode(
@@ -209,18 +257,23 @@ def encode(
     model: StrPath | Nets | None = None,
     bits: int | None = None,
     n_jobs: int | None = None,
-    metadata: bytes = b"",
+    overhead: int = 0,
+    reserved: tuple[int, int] | None = None,
 ) -> Encoded:
+    """`overhead` is the bytes that will surround the stream, which count towards its ratio.
+
+    With the result's patches, no pixel enters or leaves the `reserved` range, or changes within it.
+    """
     check_goal(ratio, psnr, max_error)
     if bits is not None and bits not in range(1, 17):
         raise ValueError(f"bits must be from 1 to 16, not {bits!r}.")
-    if len(metadata) > MAX_METADATA:
-        raise ValueError(f"The file's tags are past the limit of {MAX_METADATA:,} bytes.")
     with workers(count_threads(n_jobs)) as pool:
-        encoder = _Encoder(as_pixels(image), load_nets(model), bits, metadata, pool)
+        encoder = _Encoder(as_pixels(image), load_nets(model), pool, bits, overhead, reserved)
         if ratio is not None:
             return encoder.at_ratio(ratio)
-        return encoder.predictive(int(max_error or 0)) if psnr is None else encoder.at_psnr(psnr)
+        if psnr is not None:
+            return encoder.at_psnr(psnr)
+        return encoder.or_exact(encoder.predictive(int(max_error))) if max_error else encoder.exact
 
 
 def compress(

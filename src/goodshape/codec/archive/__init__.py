@@ -1,0 +1,1 @@
+"""Whole files and folders to `.gsi` files, and back as they were."""
