@@ -14,6 +14,7 @@ from PIL import Image
 from specimens import DEEP, GREY, dicom
 
 from goodshape.codec.archive import folders, format2, packing
+from goodshape.codec.archive.listing import Listing
 from goodshape.codec.container import join_sections, seal, split_sections
 
 INDEX = ".goodshape-index"
@@ -140,6 +141,18 @@ def test_damage_is_found_and_stops_nothing_else(run, scans):
     for done in (run("verify", "out"), run("decompress", "out", "-o", "back")):
         assert (done.code, done.err.count("Error")) == (1, 4)
     assert set(scans) - set(snapshot("back")) == set(map(Path, ("IM1", "colour.png", "c.DCM")))
+
+
+def test_an_altered_index_is_refused_or_read(run, scans):
+    run("compress", "in", "-o", "out")
+    text, rng = zlib.decompress(Path("out", INDEX).read_bytes()), np.random.default_rng(0)
+    for _ in range(100):
+        changed = bytearray(text)
+        changed[rng.integers(len(text))] = rng.choice(list(b'09-./"e[}'))
+        Path("out", INDEX).write_bytes(zlib.compress(changed))
+        (listing := Listing(Path("back"))).add([Path("out")])
+        assert len(listing.items) + len(listing.failures) >= len(scans) - 4
+        assert all(each.resolve().is_relative_to(Path("back").resolve()) for each in listing.items)
 
 
 def test_verify_finds_each_difference_from_the_originals(run, scans):

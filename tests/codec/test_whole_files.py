@@ -180,6 +180,13 @@ def test_compressed_dicom_keeps_its_values_and_tags(run, syntax, encode):
     assert before == after
 
 
+def test_a_compressed_dicom_with_bytes_that_are_no_tag_is_carried(run):
+    dicom("in", DEEP, 12, uid.JPEGLosslessSV1, [bytes(lossless_jpeg(DEEP))])
+    raw(Path("in").read_bytes() + b"note")
+    assert_array_equal(round_trip(run, is_coded=False), DEEP)
+    assert Path("back/in").read_bytes() == Path("in").read_bytes()
+
+
 def test_twelve_bit_jpeg_is_read_and_stays_marked_as_lossy(run):
     frame = bytes(imagecodecs.jpeg8_encode(SMOOTH, level=100, bitspersample=12))
     dicom("in", SMOOTH, 12, uid.JPEGExtended12Bit, [frame])

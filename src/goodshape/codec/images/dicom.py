@@ -20,6 +20,7 @@ _OFFSET_TAGS = (
     "ExtendedOffsetTableLengths",
     "EncapsulatedPixelDataValueTotalLength",
 )
+_GROUP_LENGTH_BYTES = 12  # a retired element, which is not written back
 _END_OF_IMAGE = b"\xff\xd9"
 
 
@@ -106,6 +107,16 @@ def _split(content: bytes) -> Source:
     )
 
 
+def _can_be_rewritten(dataset: Any, size: int) -> bool:
+    """pydicom drops what it cannot parse, and a compressed icon needs the old transfer syntax."""
+    if dataset.file_meta.TransferSyntaxUID.is_deflated:
+        return True
+    n_group_lengths = sum(tag.element == 0 for tag in dataset.keys())  # noqa: SIM118 (unparsed)
+    return len(written(dataset)) + _GROUP_LENGTH_BYTES * n_group_lengths == size and not any(
+        icon["PixelData"].is_undefined_length for icon in dataset.get("IconImageSequence", [])
+    )
+
+
 def read_dicom(file: BinaryIO) -> Source:
     _check(header := read_dataset(file, defer_size="64 KB"))
     content = read_whole(file, prod(_shape(header)) * _word(header).itemsize)
@@ -113,8 +124,6 @@ def read_dicom(file: BinaryIO) -> Source:
     if not syntax or not (syntax.is_compressed or syntax.is_deflated):
         return _split(content)
     dataset = read_dataset(io.BytesIO(content))
-    icons = dataset.get("IconImageSequence", [])
+    is_whole = _can_be_rewritten(dataset, len(content))
     source = replace(_split(expansion := _expand(dataset)), original=content)
-    if any(icon["PixelData"].is_undefined_length for icon in icons):
-        return replace(source, layout=None)  # a compressed icon needs the old transfer syntax
-    return replace(source, expansion=expansion)
+    return replace(source, expansion=expansion) if is_whole else replace(source, layout=None)
