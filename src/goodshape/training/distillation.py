@@ -84,10 +84,10 @@ def _student(
     values = _invented(preprocessor, np.resize(rng.permutation(len(data)), count), rng)
     inputs = replace(data.inputs, values=values, row_numbers=None)
     targets = np.clip(taught(values).T, *preprocessor.targets().ranges)
-    lessons = Dataset(
+    examples = Dataset(
         inputs, replace(data.targets, values=targets, row_numbers=None), labels=data.labels
     )
-    design = Preprocessor(make_training_set(lessons, rng), preprocessor.scales).design(PLAIN)
+    design = Preprocessor(make_training_set(examples, rng), preprocessor.scales).design(PLAIN)
 
     jobs, task = [], task_of(design)
     for network in _shapes(design, cap):
