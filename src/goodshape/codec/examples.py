@@ -3,8 +3,7 @@
 import numpy as np
 
 from goodshape.arrays import Array
-from goodshape.codec.nets import VALUE_SCALE
-from goodshape.network.architecture import Network
+from goodshape.codec.nets import VALUE_SCALE, Net
 from goodshape.runtime.compiler import exact_kernel
 
 N_TARGETS = 3
@@ -14,8 +13,8 @@ _KEPT, _SEEN, _EVERY = range(3)
 class Examples:
     """Room for `count` examples, taken one in `every`."""
 
-    def __init__(self, network: Network, count: int = 0, every: int = 1) -> None:
-        self.store = np.empty((count, network.sizes[0] + N_TARGETS), np.float32)
+    def __init__(self, net: Net, count: int = 0, every: int = 1) -> None:
+        self.store = np.empty((count, len(net.features) + N_TARGETS), np.float32)
         self.tally = np.array([0, 0, every])
 
     @property

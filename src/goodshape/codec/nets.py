@@ -1,112 +1,115 @@
-"""The codec's networks, with whole-number weights so that every machine agrees.
+"""Networks with integer weights, so that every machine agrees.
 
-Weights and values are whole numbers below 2¹², held in float32. So each product is exact, fused
-with its sum or not, and the engine adds the products in one order on every processor.
+Weights and values are integers below 2¹², held in float32. So each product is exact, fused with
+its sum or not, and the products are added in one order on every processor.
 """
 
-import hashlib
-from dataclasses import dataclass, fields
-from functools import cache, cached_property
-from pathlib import Path
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from goodshape.arrays import Array
-from goodshape.files import StrPath, atomic_write
-from goodshape.model.npz import read_arrays
-from goodshape.network.architecture import FAN_IN, OFFSET, SOURCE, TARGET, WIDTH, Network
-from goodshape.network.products import combine
-from goodshape.runtime.compiler import exact_kernel
+from goodshape.codec.lanes import (
+    LANES,
+    Lanes,
+    at_least,
+    at_most,
+    load,
+    multiply_add,
+    number_at,
+    spread,
+    store,
+)
+from goodshape.network.architecture import Network
+from goodshape.runtime.compiler import HAS_AVX512, exact_kernel
 
 VALUE_SCALE, WEIGHT_SCALE = 128.0, 512.0
-MAX_WHOLE = 4095.0
-_MOST, _PER_WEIGHT, _HALF = map(np.float32, (MAX_WHOLE, 1 / WEIGHT_SCALE, 0.5))
-LANES = 32  # values that go through a network together
-N_PARAMETERS = 9  # of a mixture of three logistics
+MAX_INTEGER = 4095.0
+N_PARAMETERS = 9  # of a mixture of three logistics: logits, means and log scales
+LOG_SCALE_LIMIT = 7.0
+_UNITS_AT_ONCE = 4 if HAS_AVX512 else 2  # whose sums fit in the registers
 
-PIXEL_NET = Network.uniform((40, 80, 40, N_PARAMETERS), "relu")
-CELL_NET = Network.uniform((44, 64, 32, 2 * N_PARAMETERS), "relu")  # a mixture for each quantiser
-FILTER_NET = Network.uniform((36, 32, 16, 1), "relu")
 
-_SHIPPED = Path(__file__).with_name("weights") / "radiographs-1.npz"
+@dataclass(frozen=True, eq=False)
+class Net:
+    """ReLU layers and a linear one. Each is a row-major matrix whose last column is the bias."""
+
+    features: tuple[str, ...]
+    widths: tuple[int, ...]
+    weights: Array
+
+    @cached_property
+    def sizes(self) -> Array:
+        return np.array([len(self.features), *self.widths])
+
+    @cached_property
+    def network(self) -> Network:
+        """The same layers, for the training engine."""
+        return Network.uniform((len(self.features), *self.widths), "relu")
+
+    @property
+    def real_weights(self) -> Array:
+        return self.weights.astype(np.float64) / WEIGHT_SCALE
+
+    def with_real_weights(self, weights: Array) -> "Net":
+        integers = np.round(weights * WEIGHT_SCALE).clip(-MAX_INTEGER, MAX_INTEGER)
+        return replace(self, weights=integers.astype(np.float32))
+
+    def reading(self, features: tuple[str, ...]) -> "Net":
+        """The same function of these features, which ignores those that it did not know."""
+        if unknown := set(self.features) - set(features):
+            raise ValueError(f"The model needs the feature {min(unknown)!r}; upgrade goodshape.")
+        width, n_first = self.widths[0], self.widths[0] * (len(self.features) + 1)
+        first = np.zeros((width, len(features) + 1), np.float32)
+        first[:, [*map(features.index, self.features), -1]] = self.weights[:n_first].reshape(
+            width, -1
+        )
+        return Net(features, self.widths, np.concatenate([first.ravel(), self.weights[n_first:]]))
 
 
 @exact_kernel
-def feature(value: float, scale: float) -> float:
-    """A network's whole-number input: value / scale, squeezed into ±8."""
+def feature(value: Lanes, scale: Lanes) -> Lanes:
+    """A network's integer input, of a number or of lanes: value / scale, squeezed into ±8."""
     return np.floor(VALUE_SCALE * value / (scale + 0.125 * abs(value)) + 0.5)
 
 
 @exact_kernel
-def run_net(plan: Array, weights: Array, units: Array) -> Array:
-    """From whole inputs in the first rows of (units, LANES), the outputs times VALUE_SCALE."""
-    flat = units.reshape(-1)
-    for layer in range(len(plan)):
-        source, target = plan[layer, SOURCE] * LANES, plan[layer, TARGET] * LANES
-        fan_in, width = plan[layer, FAN_IN], plan[layer, WIDTH]
-        flat[target - LANES : target] = VALUE_SCALE
-        out, w = flat[target : target + width * LANES], weights[plan[layer, OFFSET] :]
-        combine(
-            out,
-            w,
-            flat[source:],
-            width,
-            fan_in,
-            units.shape[1],
-            fan_in,
-            plan[0, OFFSET] + 1,
-            layer < 0,
-        )
-        least = np.float32(0.0) if layer < len(plan) - 1 else -_MOST
-        for i in range(len(out)):
-            value = np.floor(out[i] * _PER_WEIGHT + _HALF)
-            value = least if value < least else value
-            out[i] = _MOST if value > _MOST else value
-    return units[plan[-1, TARGET] :]
+def count_units(sizes: Array) -> int:
+    """Rows that `run_net` needs: each layer's units, and between them a row for the biases."""
+    return int(sizes.sum()) + len(sizes) - 1
 
 
-def to_whole(weights: Array) -> Array:
-    return np.asarray(np.round(weights * WEIGHT_SCALE).clip(-MAX_WHOLE, MAX_WHOLE), np.float32)
+@exact_kernel
+def _activation(total: Lanes, least: float) -> Lanes:
+    return at_most(at_least(np.floor(total * (1 / WEIGHT_SCALE) + 0.5), least), MAX_INTEGER)
 
 
-def to_real(whole: Array) -> Array:
-    return whole.astype(np.float64) / WEIGHT_SCALE
+@exact_kernel
+def run_net(sizes: Array, weights: Array, units: Array) -> int:
+    """Fill (units, LANES) from the inputs in its first rows, and return the first output's row.
 
-
-@dataclass(frozen=True)
-class Nets:
-    pixel: Array
-    cell: Array
-    filter: Array
-
-    @cached_property
-    def identity(self) -> bytes:
-        """What a compressed file records of the model that it needs."""
-        joined = np.concatenate([self.pixel, self.cell, self.filter]).astype("<i2")
-        return hashlib.sha256(joined.tobytes()).digest()[:4]
-
-    def save(self, path: StrPath) -> None:
-        with atomic_write(path) as file:
-            np.savez(
-                file, **{each.name: getattr(self, each.name).astype("<i2") for each in fields(self)}
-            )
-
-
-def _read(path: StrPath) -> Nets:
-    Path(path).stat()  # a missing file is reported as that
-    try:
-        arrays, shapes = read_arrays(path), (PIXEL_NET, CELL_NET, FILTER_NET)
-        whole = (arrays[each.name].astype(np.int16, casting="equiv") for each in fields(Nets))
-        pairs = zip(whole, shapes, strict=True)
-        return Nets(*(to_whole(to_real(each)).reshape(net.n_weights) for each, net in pairs))
-    except Exception as error:
-        raise ValueError(f"{path} is damaged, or is not a model from train-codec.") from error
-
-
-@cache
-def shipped_nets() -> Nets:
-    return _read(_SHIPPED)
-
-
-def load_nets(model: StrPath | Nets | None) -> Nets:
-    return shipped_nets() if model is None else model if isinstance(model, Nets) else _read(model)
+    Inputs and outputs are times VALUE_SCALE.
+    """
+    source = offset = 0
+    for layer in range(1, len(sizes)):
+        fan_in, last = sizes[layer - 1] + 1, sizes[layer] - 1
+        target, least = source + fan_in, 0.0 if layer < len(sizes) - 1 else -MAX_INTEGER
+        store(units, (target - 1) * LANES, VALUE_SCALE)
+        for p in range(0, last + 1, _UNITS_AT_ONCE):
+            q, r, s = min(p + 1, last), min(p + 2, last), min(p + 3, last)
+            a = b = c = d = spread(0.0)
+            for k in range(fan_in):
+                x = load(units, (source + k) * LANES)
+                a = multiply_add(number_at(weights, offset + p * fan_in + k), x, a)
+                b = multiply_add(number_at(weights, offset + q * fan_in + k), x, b)
+                if _UNITS_AT_ONCE == 4:
+                    c = multiply_add(number_at(weights, offset + r * fan_in + k), x, c)
+                    d = multiply_add(number_at(weights, offset + s * fan_in + k), x, d)
+            store(units, (target + p) * LANES, _activation(a, least))
+            store(units, (target + q) * LANES, _activation(b, least))
+            if _UNITS_AT_ONCE == 4:
+                store(units, (target + r) * LANES, _activation(c, least))
+                store(units, (target + s) * LANES, _activation(d, least))
+        source, offset = target, offset + fan_in * (last + 1)
+    return source

@@ -1,6 +1,6 @@
 """A constant surround, such as that of a CT's scanned circle, whose hard edge cosines code badly.
 
-It is stored as a mask, and the cells code an image that goes on smoothly beneath it.
+It is stored as a mask, and the blocks code an image that goes on smoothly beneath it.
 """
 
 import zlib

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import TypeVar
 
-from goodshape.codec.cells import LEAST_STEP
+from goodshape.codec.lossy.blocks import MIN_STEP
 
 Result = TypeVar("Result")
 
@@ -20,7 +20,7 @@ def find_step(
     `attempt` gives a step's margin and result. `slope` guesses the margin's change for each unit
     of log step. The search is a secant method that bisects when it strays from its bracket.
     """
-    low, high = math.log(LEAST_STEP) - 1e-6, math.log(MAX_STEP)
+    low, high = math.log(MIN_STEP) - 1e-6, math.log(MAX_STEP)
     x, last, best, least = min(max(math.log(step), low), high), None, None, math.inf
     tried_low = tried_high = False
     for _ in range(MAX_TRIES):

@@ -12,18 +12,16 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
 from goodshape.arrays import Array
-from goodshape.runtime.compiler import kernel
+from goodshape.runtime.compiler import HAS_AVX512, kernel
 
-# A tile's sums and operands must fit in the registers: 32 with AVX-512, else at least 16.
-_WIDE = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]
-_VECTOR_BYTES = 64 if _WIDE else 32
+# A tile's sums and operands must fit in the registers.
+_VECTOR_BYTES = 64 if HAS_AVX512 else 32
 _TILE = 4
-_DOT_TILE = 5 if _WIDE else 3
-_SPAN = 4 if _WIDE else 2  # vectors side by side in a tile of `combine`
+_DOT_TILE = 5 if HAS_AVX512 else 3
+_SPAN = 4 if HAS_AVX512 else 2  # vectors side by side in a tile of `combine`
 _PANEL_BYTES = 24_000  # of the first operand of `add_dots`, kept in the first-level cache
 
 

@@ -16,11 +16,14 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core import caching, event
+from numba.core.registry import cpu_target
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # A literal argument compiles another copy of the kernel that takes it; `integer(0)` does not.
 integer: Any = np.int64
+# It has 32 vector registers of 64 bytes; other processors have at least 16 of half that.
+HAS_AVX512 = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]
 
 
 def kernel_sources(root: Path) -> dict[str, bytes]:

@@ -1,4 +1,4 @@
-"""Coding a whole number whose distribution is a network's mixture of three logistics.
+"""Coding an integer whose distribution is a network's mixture of three logistics.
 
 A number becomes a few yes-or-no questions, each with a probability from the mixture's
 distribution function, for a binary arithmetic coder. One routine serves both directions: the
@@ -11,7 +11,7 @@ come from a table that is itself a running product.
 import numpy as np
 
 from goodshape.arrays import Array
-from goodshape.codec.nets import VALUE_SCALE
+from goodshape.codec.nets import LOG_SCALE_LIMIT, VALUE_SCALE
 from goodshape.runtime.compiler import exact_kernel, integer
 
 # The entries of a coder's state.
@@ -24,7 +24,6 @@ _STEPS, _REACH = 64, 24  # table entries for each unit, and units each way
 _DECAY = np.cumprod([1.0] + [0.9844964370054085] * (_STEPS * _REACH + 1))  # exp(−i / 64)
 _SIGMOID = 1.0 / (1.0 + np.concatenate([1.0 / _DECAY[-2:0:-1], _DECAY]))
 _LEARNING_RATE = 0.008
-LOG_SCALE_LIMIT = 7.0
 
 
 def new_state(content: Array | None = None) -> Array:

@@ -6,9 +6,9 @@ import numpy as np
 
 from goodshape.arrays import Array
 from goodshape.codec.examples import N_TARGETS
-from goodshape.codec.learning import learn, objective_on
 from goodshape.codec.nets import to_real
 from goodshape.codec.tiles import TileCoder
+from goodshape.codec.training.learning import learn, objective_on
 from goodshape.network.architecture import Network
 from goodshape.network.trace import outputs_of
 

@@ -1,27 +1,27 @@
-"""Lossless and bounded-error coding: each pixel is predicted from those before it.
+"""Decoding format 1's lossless and bounded-error tiles: each pixel is predicted from those before it.
 
 A running least-squares fit gives a first prediction, and a network turns the neighbours, relative
 to that prediction and to the local size of its errors, into the pixel's distribution. Rows go in
 strips, each row three pixels behind the one above, so that a strip's pixels do not depend on each
-other and pass through the network together. One traversal serves encoder, decoder and trainer.
+other and pass through the network together.
 """
+
+from dataclasses import dataclass
 
 import numpy as np
 
 from goodshape.arrays import Array
-from goodshape.codec.entropy import (
-    DECODING,
+from goodshape.codec.lanes import LANES, rows_of_lanes
+from goodshape.codec.lossy.entropy import (
     EVEN,
     N_ODDS,
     code_symbol,
-    finish,
     load_mixture,
     new_state,
     rough_log,
 )
-from goodshape.codec.examples import Examples, keep_example
-from goodshape.codec.nets import LANES, N_PARAMETERS, PIXEL_NET, feature, run_net
-from goodshape.network.products import add_dots
+from goodshape.codec.nets import N_PARAMETERS, Net, count_units, feature, run_net
+from goodshape.codec.predictive.features import IN_SLICE_FEATURES
 from goodshape.runtime.compiler import exact_kernel, integer
 
 # As (up, right), nearest first. The first is the origin of the least-squares fit.
@@ -33,7 +33,6 @@ _NEIGHBOURS = np.array([
 _N_NEIGHBOURS, _TAPS, _MARGIN, _LAG = len(_NEIGHBOURS), 15, 4, 3
 _REFIT_EVERY, _FORGETTING = 4, 0.92
 _DRIFT_RATE, _DRIFT_DECAY = 0.005, 0.003
-_N_UNITS = PIXEL_NET.n_units
 
 
 @exact_kernel
@@ -65,7 +64,7 @@ def _describe(
     scale: Array,
     units: Array,
 ) -> None:
-    """For all lanes: the first prediction, the local scale, and the network's inputs."""
+    """For all lanes: the first prediction, the local scale, and IN_SLICE_FEATURES in order."""
     for i in range(LANES):
         guess[i], scale[i], units[39, i] = 0.5 * (near[0, i] + near[1, i]), 0.0, 0.0
     for k in range(_TAPS):
@@ -104,14 +103,13 @@ def _walk(
     pixels: Array,
     top: int,
     bound: int,
-    plan: Array,
+    sizes: Array,
     weights: Array,
+    units: Array,
     state: Array,
     buffer: Array,
-    examples: Array,
-    tally: Array,
 ) -> None:
-    """Code `pixels`, from 0 to `top`, and replace them by what the decoder gets."""
+    """Fill `pixels`, which are from 0 to `top`."""
     n_rows, n_columns = pixels.shape
     width, stride = 2 * bound + 1, n_columns + 2 * _MARGIN + 1
     seen = np.zeros((n_rows + _MARGIN) * stride, np.float32)
@@ -119,14 +117,10 @@ def _walk(
     offsets = _NEIGHBOURS[:, 1] - stride * _NEIGHBOURS[:, 0]
     near, misses = np.zeros((_N_NEIGHBOURS, LANES)), np.zeros((_N_NEIGHBOURS, LANES))
     guess, scale = np.zeros(LANES), np.zeros(LANES)
-    units, mixture, odds = (
-        np.zeros((_N_UNITS, LANES), np.float32),
-        np.zeros(N_PARAMETERS),
-        np.ones(N_ODDS),
-    )
-    # Whole numbers, so that their products are summed exactly.
-    recent = np.zeros((_TAPS + 1, _REFIT_EVERY * LANES))
-    moments, fresh = np.zeros((_TAPS + 1, _TAPS + 1)), np.zeros((_TAPS + 1, _TAPS + 1))
+    mixture, odds = np.zeros(N_PARAMETERS), np.ones(N_ODDS)
+    # Integers, so that their products are summed exactly.
+    recent = np.zeros((_TAPS + 1, _REFIT_EVERY * LANES), np.int32)
+    moments = np.zeros((_TAPS + 1, _TAPS + 1))
     taps, drift = np.zeros(_TAPS), 0.0
 
     for first in range(0, n_rows, LANES):
@@ -138,22 +132,15 @@ def _walk(
                 for k in range(_N_NEIGHBOURS):
                     near[k, i], misses[k, i] = seen[at + offsets[k]], missed[at + offsets[k]]
             _describe(near, misses, taps, float(top), float(width), guess, scale, units)
-            outputs = run_net(plan, weights, units)
+            outputs = units[run_net(sizes, weights, units) :]
             for i in active:
                 y, x = first + i, time - _LAG * i
                 mean = guess[i] + scale[i] * load_mixture(outputs, integer(0), i, mixture)
-                centre, symbol = int(min(max(mean + drift, 0.0), top) + 0.5), 0
-                if not state[DECODING]:
-                    symbol = (pixels[y, x] - centre + bound) // width
-                    low = (pixels[y, x] - 0.5 - guess[i]) / scale[i]
-                    high = low + 1 / scale[i] if pixels[y, x] < top else 1e3
-                    keep_example(
-                        examples, tally, units, i, low if pixels[y, x] else -1e3, high, 0.0
-                    )
+                centre = int(min(max(mean + drift, 0.0), top) + 0.5)
                 symbol = code_symbol(
                     state, buffer, odds, mixture, (centre - guess[i]) / scale[i], width / scale[i],
                     integer(EVEN), (bound - centre) // width, (top - centre + bound) // width,
-                    symbol,
+                    integer(0),
                 )  # fmt: skip
                 # Under a bound, predictions feed on predictions, and a small bias would add up.
                 drift += _DRIFT_RATE * bound * min(max(symbol, -1), 1) - _DRIFT_DECAY * drift
@@ -179,47 +166,26 @@ def _walk(
                         min(max(offset, -1e3), 1e3) + 0.5
                     )
             if time % _REFIT_EVERY == _REFIT_EVERY - 1:
-                flat, size = recent.reshape(-1), len(recent)
-                add_dots(fresh.reshape(-1), flat, flat, size, size, recent.shape[1], size < 0)
-                for j in range(size):
-                    for k in range(size):
-                        moments[j, k], fresh[j, k] = (
-                            _FORGETTING * moments[j, k] + fresh[j, k] + 1e-9,
-                            0.0,
-                        )
-                recent[:] = 0.0
+                for j in range(_TAPS):
+                    for k in range(j, _TAPS + 1):
+                        fresh = np.int32(0)
+                        for i in range(_REFIT_EVERY * LANES):
+                            fresh = np.int32(fresh + recent[j, i] * recent[k, i])
+                        moments[j, k] = _FORGETTING * moments[j, k] + fresh + 1e-9
+                recent[:] = 0
                 _refit(moments, taps)
 
 
-def encode_pixels(
-    pixels: Array, top: int, bound: int, weights: Array, examples: Examples | None = None
-) -> tuple[bytes | None, Array]:
-    """The bytes, or None if they would be far more than the pixels', and the decoder's pixels."""
-    pixels, state = np.array(pixels, np.int64, order="C"), new_state()
-    buffer, examples = np.empty(4 * pixels.size + 64, np.uint8), examples or Examples(PIXEL_NET)
-    _walk(
-        pixels, top, bound, PIXEL_NET.plan, weights, state, buffer, examples.store, examples.tally
-    )
-    return finish(state, buffer), pixels
+@dataclass(frozen=True)
+class PixelDecoder:
+    shape: tuple[int, ...]
+    top: int
+    bound: int
+    net: Net
 
-
-def decode_pixels(
-    content: bytes, shape: tuple[int, ...], top: int, bound: int, weights: Array
-) -> Array:
-    pixels, buffer, none = (
-        np.zeros(shape, np.int64),
-        np.frombuffer(content, np.uint8).copy(),
-        Examples(PIXEL_NET),
-    )
-    _walk(
-        pixels,
-        top,
-        bound,
-        PIXEL_NET.plan,
-        weights,
-        new_state(buffer),
-        buffer,
-        none.store,
-        none.tally,
-    )
-    return pixels
+    def decode(self, content: bytes) -> Array:
+        pixels, buffer = np.zeros(self.shape, np.int64), np.frombuffer(content, np.uint8).copy()
+        net, state = self.net.reading(IN_SLICE_FEATURES), new_state(buffer)
+        units = rows_of_lanes(count_units(net.sizes))
+        _walk(pixels, self.top, self.bound, net.sizes, net.weights, units, state, buffer)
+        return pixels

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from goodshape.arrays import Array
-from goodshape.codec.entropy import below
+from goodshape.codec.lossy.entropy import below
 from goodshape.runtime.compiler import exact_kernel, integer
 
 _N_STATES, _FEEDBACK, _INPUT = 32, 0o45 >> 1, 0o10 >> 1

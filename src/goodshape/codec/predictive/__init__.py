@@ -1,0 +1,1 @@
+"""Lossless and bounded-error coding, where each pixel is predicted from those before it."""

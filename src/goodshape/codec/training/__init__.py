@@ -1,0 +1,1 @@
+"""Training the networks, and adapting them to one image. No decoder depends on this."""
