@@ -28,6 +28,15 @@ def dicom(path, pixels, bits=16, syntax=None, frames=None, preamble=True, **tags
     dataset.save_as(path, enforce_file_format=preamble, implicit_vr=None if preamble else True)
 
 
+def snapshot(root):
+    def facts(path):
+        status = path.lstat()
+        content = path.readlink() if path.is_symlink() else path.is_file() and path.read_bytes()
+        return status.st_mode, status.st_mtime_ns, content
+
+    return {path.relative_to(root): facts(path) for path in (Path(root), *Path(root).rglob("*"))}
+
+
 def chunk(name, data):
     return struct.pack(">I", len(data)) + name + data + struct.pack(">I", zlib.crc32(name + data))
 

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import tifffile
 from PIL import Image
-from specimens import DEEP, GREY, dicom
+from specimens import DEEP, GREY, dicom, snapshot
 
 from goodshape.codec.archive import folders, format2, packing
 from goodshape.codec.archive.listing import Listing
@@ -20,22 +20,13 @@ from goodshape.codec.container import join_sections, seal, split_sections
 INDEX = ".goodshape-index"
 
 
-def snapshot(root):
-    def facts(path):
-        status = path.lstat()
-        content = path.readlink() if path.is_symlink() else path.is_file() and path.read_bytes()
-        return status.st_mode, status.st_mtime_ns, content
-
-    return {path.relative_to(root): facts(path) for path in (Path(root), *Path(root).rglob("*"))}
-
-
 @pytest.fixture
 def scans(run):
     for name in ("in/empty", "in/private/deeper", "in/b.gsi", "elsewhere"):
         Path(name).mkdir(parents=True)
     names = ["IM1", "IM1.dcm", ".hidden", "b", "c.DCM", "private/deeper/1.2.3", "x" * 255, "\udcff"]
     for i, name in enumerate(names):
-        dicom(f"in/{name}", DEEP + i)
+        dicom(f"in/{name}", DEEP + i, SeriesInstanceUID=f"1.2.{i}")
     tifffile.imwrite("in/a.tiff", DEEP)
     assert run("compress", "in/a.tiff", "-o", "in/a.gsi").code == 0
     Image.fromarray(np.dstack([GREY, GREY, GREY // 2])).save("in/colour.png")
@@ -99,7 +90,7 @@ def test_a_rerun_finishes_the_work_and_replaces_nothing(run, scans, monkeypatch)
 def test_a_second_folder_can_join_an_archive_inside_it(run):
     for name, pixels in (("one/a.dcm", DEEP), ("two/a.tif", DEEP + 1), ("two/a.gsi", DEEP + 2)):
         Path(name).parent.mkdir(exist_ok=True)
-        dicom(name, pixels)
+        dicom(name, pixels, SeriesInstanceUID=f"1.{pixels.min()}")
     for name in ("one", "two"):
         assert run("compress", name, "-o", "two/out", "--force").code == 0
     assert run("decompress", "two/out", "-o", "back").code == 0

@@ -295,7 +295,7 @@ def test_damage_never_gives_a_wrong_file(run, write):
             body = join_sections([zlib.compress(json.dumps(document).encode()), *others])
         try:
             opened = open_bytes(seal(2, bytes(body)), shipped_nets(), 1)
-            restored = opened.restored
+            restored = opened.restored()
         except ValueError as error:
             assert "file" in str(error)
         else:

@@ -8,7 +8,6 @@ from typing import Any
 import typer
 
 from goodshape.cli.common import on_cluster, say, sentence
-from goodshape.extras import MissingExtra
 
 
 def expand(paths: list[Path], belongs: Callable[[Path], bool]) -> list[Path]:
@@ -45,7 +44,8 @@ def _failed(path: Path, error: Exception) -> dict[str, Any]:
 
 def _said(result: dict[str, Any]) -> dict[str, Any]:
     if "error" in result:
-        say(printable(f"Error: {result['input']}: {result['error']}"))
+        parts = (result[key] for key in ("input", "member", "error") if key in result)
+        say(printable(f"Error: {': '.join(parts)}"))
     return result
 
 
@@ -58,32 +58,51 @@ def reported(failures: Iterable[tuple[Path, Exception]]) -> list[dict[str, Any]]
     return [_said(_failed(path, error)) for path, error in failures]
 
 
-def _guarded(work: Callable[..., dict[str, Any]], job: Any, threads: int) -> dict[str, Any]:
+def _report(job: Any, outcome: dict[str, Any] | Exception) -> dict[str, Any]:
+    """A job that is one member of a file is named as well as the file."""
+    result = _failed(job.path, outcome) if isinstance(outcome, Exception) else outcome
+    member = getattr(job, "member", "")
+    return {"input": str(job.path)} | ({"member": member} if member else {}) | result
+
+
+def _guarded(
+    work: Callable[..., list[Any]], batch: list[Any], threads: int
+) -> list[dict[str, Any]]:
+    from goodshape.codec.archive.outcomes import FAILURES
+
     try:
-        return {"input": str(job.path)} | work(job, threads)
-    except (ValueError, OSError, MissingExtra, MemoryError) as error:
-        return _failed(job.path, error)
+        outcomes = work(batch, threads)
+    except FAILURES as error:
+        outcomes = [error] * len(batch)
+    return [_report(job, outcome) for job, outcome in zip(batch, outcomes, strict=True)]
 
 
 def run_all(
-    work: Callable[..., dict[str, Any]],
-    jobs: Sequence[Any],
+    work: Callable[..., list[Any]],
+    batches: Sequence[list[Any]],
     n_jobs: int | None,
     scheduler: str | None,
-) -> Iterator[dict[str, Any]]:
-    """Call `work(job, threads)` for each job, on all cores. A failure is said, with `job.path`."""
+) -> Iterator[tuple[Any, dict[str, Any]]]:
+    """Each job with its result, on all cores. A failure is said, with `job.path`.
+
+    `work(batch, threads)` gives a result or an error for each job of the batch.
+    """
     from joblib import Parallel, delayed
 
     from goodshape.runtime.executor import share_cores
     from goodshape.runtime.monitor import Monitor
 
-    monitor, is_visible = Monitor(), sys.stderr.isatty() and len(jobs) > 1
-    with on_cluster(scheduler), monitor.showing("Files", is_visible, len(jobs)):
-        cores = share_cores(n_jobs, max(len(jobs), 1))
-        calls = (delayed(_guarded)(work, job, cores.threads_each) for job in jobs)
-        for result in Parallel(cores.n_jobs, prefer="threads", return_as="generator")(calls):
-            monitor.advance(1)
-            yield _said(result)
+    monitor, total = Monitor(), sum(map(len, batches))
+    # Apart, so that a lone group gets every core even if a small file lies beside it.
+    groups, singles = [b for b in batches if len(b) > 1], [b for b in batches if len(b) == 1]
+    with on_cluster(scheduler), monitor.showing("Files", sys.stderr.isatty() and total > 1, total):
+        for stage in filter(None, (groups, singles)):
+            cores = share_cores(n_jobs, len(stage))
+            calls = (delayed(_guarded)(work, batch, cores.threads_each) for batch in stage)
+            done = Parallel(cores.n_jobs, prefer="threads", return_as="generator")(calls)
+            for batch, results in zip(stage, done, strict=True):
+                monitor.advance(len(batch))
+                yield from zip(batch, map(_said, results), strict=True)
 
 
 def exit_if_any_failed(results: list[dict[str, Any]]) -> None:

@@ -61,16 +61,19 @@ def _tally(results: list[dict[str, Any]]) -> str:
 
 
 def _print_coded(results: list[dict[str, Any]]) -> None:
+    coded = [r for r in results if r.get("kind") == "image" and not r.get("skipped")]
+    sizes: Counter[str] = Counter()
+    for each in coded:
+        sizes[each["output"]] += each["bytes"]
     rows = [
         (
             printable(r["output"]),
-            f"{r['bytes']:,}",
+            f"{sizes[r['output']]:,}",
             f"{r['ratio']:.2f}",
             f"{r['psnr']:.2f}",
             str(r["max_error"]),
         )
-        for r in results
-        if r.get("kind") == "image" and not r.get("skipped")
+        for r in {each["output"]: each for each in coded}.values()
     ]
     if rows:
         print_columns([("file", "bytes", "ratio", "PSNR", "largest error"), *rows])
@@ -87,6 +90,9 @@ def compress(
     max_error: Annotated[int | None, Option(help="The most that any pixel may change.")] = None,
     model: CodecModel = None,
     verify: Annotated[bool, Option(help="Restore each file, and compare with its source.")] = True,
+    separate: Annotated[
+        bool, Option("--separate", help="Give each slice of a DICOM series its own .gsi file.")
+    ] = False,
     force: Force = False,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
@@ -96,6 +102,7 @@ def compress(
     from goodshape.codec.archive.disk import Attributes
     from goodshape.codec.archive.folders import ArchivePlan
     from goodshape.codec.archive.packing import Settings
+    from goodshape.codec.archive.pruning import prune
     from goodshape.codec.archive.storing import Storing, store
     from goodshape.codec.arguments import check_goal
     from goodshape.codec.nets import load_nets
@@ -104,29 +111,37 @@ def compress(
     goals = {"ratio": ratio, "psnr": psnr, "max_error": max_error}
     settings = Settings(load_nets(model), {key: x for key, x in goals.items() if x}, verify)
     output, *images = _placed([output, *images], scheduler)
-    plan = ArchivePlan(output, force)
+    plan = ArchivePlan(output, force, settings.allows_groups and not separate)
     if is_file := names_one_file(output, images):
         _check_gsi_output(output, [images[0], model], force)
         target = output.resolve() if output.is_symlink() else output
-        plan.jobs.append(Storing(images[0], target, None, Attributes.between(images[0], output)))
+        plan.batches.append(
+            [Storing(images[0], target, None, Attributes.between(images[0], output))]
+        )
     else:
         plan.add(images)
     results = reported(plan.failures)
     work = partial(store, settings=settings, may_replace=force or is_file)
     try:
-        for job, result in zip(plan.jobs, run_all(work, plan.jobs, jobs, scheduler), strict=True):
+        for job, result in run_all(work, plan.batches, jobs, scheduler):
             plan.record(job, result)
             results.append(result)
     finally:
         plan.finish()
+    prunings = [[each] for each in plan.prunings()]
+    pruned = run_all(partial(prune, nets=settings.nets), prunings, jobs, scheduler)
+    results += [result for _, result in pruned if "error" in result]
     (print_json if as_json else _print_coded)(results)
     exit_if_any_failed(results)
 
 
-def _list_archives(paths: list[Path], root: Path) -> "Listing":
+def _list_archives(paths: list[Path], root: Path, only: list[str] | None = None) -> "Listing":
     from goodshape.codec.archive.listing import Listing
 
-    (listing := Listing(root)).add(paths)
+    (listing := Listing(root, only or [])).add(paths)
+    if listing.unmatched:
+        reported(listing.failures)
+        raise ValueError(f"Nothing in the archive matches --only {listing.unmatched[0]}.")
     if listing.n_skipped:
         say(f"Skipped {listing.n_skipped:,} files that are no part of an archive.")
     if not (listing.items or listing.failures or listing.root_attributes):
@@ -137,6 +152,10 @@ def _list_archives(paths: list[Path], root: Path) -> "Listing":
 def decompress(
     files: Archives,
     output: Output,
+    only: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="Restore just this name, path or glob pattern. Repeatable."),
+    ] = None,
     model: CodecModel = None,
     force: Force = False,
     jobs: Jobs = None,
@@ -146,19 +165,24 @@ def decompress(
     """Restore files and folders as they were, or one image in the output file's format."""
     from goodshape.codec.archive.disk import Attributes
     from goodshape.codec.archive.index import IMAGE
-    from goodshape.codec.archive.listing import Item
-    from goodshape.codec.archive.restoring import Destination, convert, restore
+    from goodshape.codec.archive.listing import Item, by_file
+    from goodshape.codec.archive.restoring import Destination, convert, for_each, restore
     from goodshape.codec.nets import load_nets
 
     nets, (output, *files) = load_nets(model), _placed([output, *files], scheduler)
     if names_one_file(output, files):
+        if only:
+            raise ValueError(f"With --only the output must be a folder, and {output} is not one.")
         check_output(output, [files[0], model])
         item = Item(files[0], output, IMAGE, Attributes.between(files[0], output))
-        results = list(run_all(partial(convert, nets=nets), [item], jobs, scheduler))
+        work = partial(for_each, convert, nets=nets)
+        results = [result for _, result in run_all(work, [[item]], jobs, scheduler)]
     else:
-        destination = Destination(_list_archives(files, output))
-        work = partial(restore, nets=nets, may_replace=force)
-        results = list(run_all(work, destination.jobs, jobs, scheduler))
+        destination = Destination(_list_archives(files, output, only))
+        work = partial(for_each, partial(restore, may_replace=force), nets=nets)
+        results = [
+            result for _, result in run_all(work, by_file(destination.jobs), jobs, scheduler)
+        ]
         destination.finish()
         results += reported(destination.failures)
     if as_json:
@@ -184,7 +208,8 @@ def verify(
     """Check that an archive can be restored, without writing anything."""
     from dataclasses import replace
 
-    from goodshape.codec.archive.restoring import check, left_out
+    from goodshape.codec.archive.listing import by_file
+    from goodshape.codec.archive.restoring import check, for_each, left_out
     from goodshape.codec.nets import load_nets
 
     root, *archives = _placed([against or archives[0], *archives], scheduler)
@@ -193,11 +218,14 @@ def verify(
     if against and against.is_file():
         if len(archives) > 1 or archives[0].is_dir():
             raise ValueError(f"For several files --against must be a folder; {against} is not.")
-        items = [replace(item, target=root) for item in items]
+        items = [replace(item, target=root) for item in items if item.member in ("", root.name)]
+        if not (items or listing.failures):
+            raise ValueError(f"{archives[0]} holds no file named {root.name}.")
     elif against and any(map(Path.is_dir, archives)):
         listing.failures += left_out(listing, archives)
-    work = partial(check, nets=load_nets(model), has_original=bool(against))
-    results = [*reported(listing.failures), *run_all(work, items, jobs, scheduler)]
+    work = partial(for_each, partial(check, has_original=bool(against)), nets=load_nets(model))
+    results = reported(listing.failures)
+    results += [result for _, result in run_all(work, by_file(items), jobs, scheduler)]
     if as_json:
         print_json(results)
     else:

@@ -33,6 +33,14 @@ class Attributes:
     def within(self, mask: int) -> "Attributes":
         return replace(self, mode=self.mode & mask)
 
+    def shared_with(self, other: "Attributes") -> "Attributes":
+        """For one file that holds both: no more readable than either, and as new as the newer."""
+        mode = self.mode & other.mode
+        if self.group != other.group:  # anyone could be inside one group and outside the other
+            common = mode >> 3 & mode & 0o007
+            mode = mode & OWNER | common << 3 | common
+        return Attributes(mode, max(self.mtime_ns, other.mtime_ns), self.group)
+
     @property
     def reach(self) -> int:
         """For a folder, the permission bits of those who may enter it."""

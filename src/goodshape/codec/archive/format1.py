@@ -18,15 +18,16 @@ class Format1:
         self._kind = next((each for each in SUFFIXES if each.encode() == kind), ".npy")
         self._nets, self._n_jobs, self._size = nets, n_jobs, len(content)
 
-    def name_from(self, stem: str) -> str:
-        return stem if stem.lower().endswith(self._kind) else stem + self._kind
+    def files(self, stem: str) -> dict[str, str]:
+        return {stem if stem.lower().endswith(self._kind) else stem + self._kind: ""}
 
     @cached_property
     def pixels(self) -> Array:
         return decode(self.stream, self._nets, self._n_jobs)
 
-    @property
-    def restored(self) -> bytes:
+    def restored(self, name: str = "") -> bytes:
+        if name:
+            raise ValueError("The file is not the group that the index says it is.")
         return self.converted(self._kind)
 
     def converted(self, suffix: str) -> bytes:

@@ -26,6 +26,7 @@ class Entry:
     mode: int
     mtime_ns: int
     content: str = ""  # a carried file's SHA-256, or a link's target
+    is_grouped: bool = False  # whether it is one of several members of the stored file
 
     def __post_init__(self) -> None:
         check_name(self.name)

@@ -1,7 +1,10 @@
 """What an archive holds, and where each part of it belongs."""
 
 import os
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from goodshape.codec.archive.disk import Attributes, is_plain_file
@@ -29,6 +32,15 @@ class Item:
     kind: str
     attributes: Attributes
     content: str = ""  # as in an index
+    member: str = ""  # its name in a group
+
+
+def by_file(items: Iterable[Item]) -> list[list[Item]]:
+    """So that each group is decoded once."""
+    batches = defaultdict(list)
+    for item in items:
+        batches[item.path, None if item.member else item.target].append(item)
+    return list(batches.values())
 
 
 def _as_recorded(entry: Entry, path: Path) -> Attributes:
@@ -40,21 +52,51 @@ class Listing:
     """Folders come before their contents, and no two items have one target."""
 
     root: Path
+    only: list[str] = field(default_factory=list)  # glob patterns; with none, all is listed
     items: dict[Path, Item] = field(default_factory=dict)  # by target
     failures: list[Failure] = field(default_factory=list)
     root_attributes: Attributes | None = None
     n_skipped: int = 0
+    _matched: set[str] = field(default_factory=set)
 
     def add(self, paths: list[Path]) -> None:
         paths = list(dict.fromkeys(paths))
         for path in filter(Path.is_dir, paths):
             self.root_attributes = self._add_folder(path, self.root)
         self._add_unlisted([each for each in paths if not each.is_dir()], self.root)
+        if self.only:
+            self._drop_other_folders()
+
+    @property
+    def unmatched(self) -> list[str]:
+        return [each for each in self.only if each not in self._matched]
+
+    def _wants(self, target: Path) -> bool:
+        """A pattern matches a name or a path from the root, and a folder brings its contents."""
+        path = target.relative_to(self.root)
+        names = [*path.parts, *(each.as_posix() for each in (path, *path.parents[:-1]))]
+        matched = {
+            pattern
+            for pattern in self.only
+            for form in [Path(pattern).as_posix()]
+            if any(name == form or fnmatchcase(name, form) for name in names)
+        }
+        self._matched |= matched
+        return bool(matched) or not self.only
+
+    def _drop_other_folders(self) -> None:
+        wanted = [target for target in self.items if self._wants(target)]
+        needed = {each for target in wanted for each in (target, *target.parents)}
+        self.items = {target: item for target, item in self.items.items() if target in needed}
 
     def _claim(self, item: Item) -> None:
+        if item.kind != FOLDER and not self._wants(item.target):
+            return
         earlier = self.items.setdefault(item.target, item)
         if earlier is not item and not earlier.kind == item.kind == FOLDER:
-            raise ValueError(f"It has the same name as {earlier.path}; restore them apart.")
+            raise ValueError(
+                f"{item.member or 'It'} has the same name as {earlier.path}; restore them apart."
+            )
 
     def _add_folder(self, folder: Path, target: Path) -> Attributes | None:
         try:
@@ -63,9 +105,9 @@ class Listing:
             self.failures.append((folder / INDEX, error))
             index, is_lost = Index(), True
         for name in index.pending:
-            self.failures.append(
-                (folder / name, ValueError("It was never archived; run compress again."))
-            )
+            if not self.only or self._wants(target / Path(name).name):
+                absent = ValueError("It was never archived; run compress again.")
+                self.failures.append((folder / name, absent))
         for entry in index.entries.values():
             try:
                 self._add_listed(entry, folder, target / entry.name)
@@ -101,9 +143,11 @@ class Listing:
         elif entry.kind == FOLDER and path.is_dir() and not path.is_symlink():
             self._add_subfolder(path, target)
         elif entry.kind != FOLDER and is_plain_file(path):
-            self._claim(Item(path, target, entry.kind, _as_recorded(entry, path), entry.content))
-        else:
-            raise ValueError("It is missing from the archive.")
+            attributes, member = _as_recorded(entry, path), entry.name * entry.is_grouped
+            self._claim(Item(path, target, entry.kind, attributes, entry.content, member))
+        elif self._wants(target) or entry.kind == FOLDER:
+            lost = f", and {entry.name} with it" * entry.is_grouped
+            raise ValueError(f"It is missing from the archive{lost}.")
 
     def _salvage(self, path: Path, target: Path) -> None:
         """With no index to say otherwise, a file or link is taken as it stands."""
@@ -117,10 +161,15 @@ class Listing:
         # Format 1 calls both IM1.dcm.gsi and IM1.gsi IM1.dcm, so the longer chooses first.
         for path in sorted(images, key=lambda each: -len(each.name)):
             try:
-                stem = stem_of(path.name)
-                name = open_file(path, shipped_nets(), 1).name_from(stem)
-                name = stem if target / name in self.items else name
-                check_name(name)
-                self._claim(Item(path, target / name, IMAGE, Attributes.of(path.stat())))
+                stem, attributes = stem_of(path.name), Attributes.of(path.stat())
+                files = open_file(path, shipped_nets(), 1).files(stem)
             except (ValueError, OSError) as error:
                 self.failures.append((path, error))
+                continue
+            for name, member in files.items():
+                try:
+                    free = stem if target / name in self.items and not member else name
+                    check_name(free)
+                    self._claim(Item(path, target / free, IMAGE, attributes, member=member))
+                except ValueError as error:
+                    self.failures.append((path, error))

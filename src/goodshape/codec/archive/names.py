@@ -2,14 +2,15 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from itertools import count
 from pathlib import Path
 
 from goodshape.codec.archive.index import IMAGE, INDEX, Entry
 from goodshape.codec.images.export import SUFFIXES
 
 GSI = ".gsi"
-_MAX_NAME_BYTES = 255
+_MAX_NAME_BYTES, _MAX_STEM_BYTES = 255, 200
 
 
 def _image_suffix(name: str) -> str:
@@ -35,9 +36,9 @@ def suffix_for(source: Path, target: Path, kind: str) -> str:
 class Names:
     """Gives out names in one folder. No two are alike, even where case is ignored."""
 
-    def __init__(self, names: list[str], earlier: Iterable[Entry]) -> None:
-        self._earlier = {each.name: each for each in earlier}
-        self._stored = {INDEX} | {each.stored for each in self._earlier.values()}
+    def __init__(self, names: list[str], earlier: Collection[Entry]) -> None:
+        self._earlier = {each.name: each for each in earlier if not each.is_grouped}
+        self._stored = {INDEX} | {each.stored for each in earlier}
         self._taken = {name.casefold() for name in (*names, *self._stored)}
         self._stems = Counter(name.removesuffix(_image_suffix(name)).casefold() for name in names)
 
@@ -55,6 +56,15 @@ class Names:
         if name not in self._stored:
             return name
         return self._take(f"{name[:50]}~{i}" for i in range(len(self._taken) + 1)) or name
+
+    def group(self, first: str, folder: Path) -> str:
+        """For a group of slices: a new name, as an earlier group may hold what this one lacks."""
+        stem = first.removesuffix(_image_suffix(first))
+        stem = os.fsencode(stem)[:_MAX_STEM_BYTES].decode(errors="ignore")
+        names = (f"{stem}.group{i if i > 1 else ''}{GSI}" for i in count(1))
+        name = self._take(each for each in names if not os.path.lexists(folder / each))
+        assert name
+        return name
 
     def coded(self, name: str) -> str | None:
         """For an image: a.gsi, or a.png.gsi if that would clash, or None if both would."""

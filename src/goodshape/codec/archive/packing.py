@@ -1,4 +1,4 @@
-"""One image file to a `.gsi` file's bytes, and the proof that those give it back."""
+"""Image files to a `.gsi` file's bytes, and the proof that those give them back."""
 
 import io
 import math
@@ -9,7 +9,8 @@ import numpy as np
 
 from goodshape.arrays import Array
 from goodshape.codec.archive.format1 import Format1
-from goodshape.codec.archive.format2 import Format2, Member, deflate_residue, pack, sha256
+from goodshape.codec.archive.format2 import Format2, Member, pack, sha256
+from goodshape.codec.archive.residues import pack_residues
 from goodshape.codec.archive.versions import Opened
 from goodshape.codec.container import Mode
 from goodshape.codec.encoder import Encoded, encode, peak_of
@@ -31,6 +32,21 @@ class Settings:
     goal: dict[str, float]  # empty for lossless, or one of ratio, psnr and max_error
     verifies: bool = True
 
+    @property
+    def allows_groups(self) -> bool:
+        """A group that meets a PSNR or a ratio could hold a slice that does not."""
+        return self.goal.keys() <= {"max_error"}
+
+
+@dataclass(frozen=True)
+class Part:
+    """An image file, split into its pixels and the rest."""
+
+    source: Source
+    member: Member
+    words: Array
+    residue: bytes
+
 
 def _meets_goal(source: Source, restored: Source, goal: dict[str, float]) -> bool:
     before, after = source.pixels, restored.pixels
@@ -50,7 +66,7 @@ def _meets_goal(source: Source, restored: Source, goal: dict[str, float]) -> boo
     )
 
 
-def prove(opened: Opened, source: Source) -> None:
+def prove(opened: Opened, source: Source, name: str = "") -> None:
     """Restore the file, read the result as any other image, and compare it with the source."""
     if isinstance(opened, Format1):
         header = opened.stream.header
@@ -60,14 +76,14 @@ def prove(opened: Opened, source: Source) -> None:
         is_same = _meets_goal(
             replace(source, padding=None), replace(source, pixels=opened.pixels), goal
         )
-    elif opened.member.sha256 != sha256(source.original):
+    elif (member := opened.member(name)).sha256 != sha256(source.original):
         is_same = False
-    elif opened.restored == source.original:
+    elif (content := opened.restored(name)) == source.original:
         is_same = True
     else:
-        restored = read_source(io.BytesIO(opened.restored))
-        if opened.member.goal:
-            is_same = _meets_goal(source, restored, opened.member.goal)
+        restored = read_source(io.BytesIO(content))
+        if member.goal:
+            is_same = _meets_goal(source, restored, member.goal)
         else:
             is_same = restored.expanded == source.expansion and np.array_equal(
                 restored.pixels, source.pixels
@@ -76,47 +92,58 @@ def prove(opened: Opened, source: Source) -> None:
         raise ValueError("What is restored differs from the original.")
 
 
-def _member(source: Source, suffix: str, settings: Settings) -> Member:
-    return Member(source.kind, suffix, sha256(source.original), settings.goal)
-
-
 def _residue(layout: Layout, content: bytes, words: Array) -> bytes:
-    """Deflated. A file's tags can lie about its layout, so this is checked even with no proof."""
+    """A file's tags can lie about its layout, so this is checked even with no proof."""
     with suppress(ValueError, TypeError):
         if layout.join(residue := layout.residue(content), words) == content:
-            return deflate_residue(residue)
+            return residue
     raise NotKept(_NOT_WHOLE)
 
 
-def pack_image(source: Source, suffix: str, settings: Settings, n_jobs: int) -> Encoded:
+def split(source: Source, settings: Settings, *, name: str = "", suffix: str = "") -> Part:
     if source.layout is None:
         raise NotKept(_NOT_WHOLE)
-    member = replace(
-        _member(source, suffix, settings),
-        layout=source.layout,
+    words = source.pixels if source.words is None else source.words
+    residue = _residue(source.layout, source.expanded, words)
+    member = Member(
+        source.kind,
+        sha256(source.original),
+        settings.goal,
+        len(residue),
+        name,
+        suffix,
+        source.layout,
         expanded=sha256(source.expansion) if source.expansion else "",
         is_plain=source.words is None,
     )
+    return Part(source, member, words, residue)
+
+
+def pack_parts(parts: list[Part], settings: Settings, n_jobs: int) -> Encoded:
+    """One image, or a group of slices with the same size, type and padding."""
+    members, first = [each.member for each in parts], parts[0]
     # An error in palette indices or in spare bits would not be a small error in grey.
-    words, goal = (source.pixels, settings.goal) if source.words is None else (source.words, {})
-    residue = _residue(source.layout, source.expanded, words)
+    goal = settings.goal if all(each.is_plain for each in members) else {}
+    residues = pack_residues([each.residue for each in parts])
     encoded = encode(
-        words,
+        np.stack([each.words for each in parts]) if len(parts) > 1 else first.words,
         ratio=goal.get("ratio"),
         psnr=goal.get("psnr"),
         max_error=int(goal["max_error"]) if "max_error" in goal else None,
         model=settings.nets,
-        bits=source.bits,
+        bits=first.source.bits,
         n_jobs=n_jobs,
-        overhead=len(pack(member, residue)),
-        reserved=source.padding,
+        overhead=len(pack(members, residues)),
+        reserved=first.source.padding,
     )
-    content = pack(member, residue, encoded.content, encoded.patches)
-    if len(content) >= len(source.original):
+    content = pack(members, residues, encoded.content, encoded.patches)
+    if len(content) >= sum(len(each.source.original) for each in parts):
         raise NotKept("It would grow.")
     if settings.verifies:
         try:
-            prove(Format2(content, settings.nets, n_jobs), source)
+            opened = Format2(content, settings.nets, n_jobs)
+            for part in parts:
+                prove(opened, part.source, part.member.name)
         except ValueError as error:
             raise NotKept("It did not come back the same from its coded form.") from error
     return replace(encoded, content=content)
@@ -124,7 +151,9 @@ def pack_image(source: Source, suffix: str, settings: Settings, n_jobs: int) -> 
 
 def pack_unchanged(source: Source, suffix: str, settings: Settings) -> Encoded:
     """A `.gsi` file that carries the image file as it is."""
-    content = pack(_member(source, suffix, settings), deflate_residue(source.original))
+    original = source.original
+    member = Member(source.kind, sha256(original), settings.goal, len(original), suffix=suffix)
+    content = pack([member], pack_residues([original]))
     if settings.verifies:
         prove(Format2(content, settings.nets, 1), source)
     return Encoded(content, math.inf, 0, source.pixels.nbytes / len(content))

@@ -1,6 +1,6 @@
 """Writing an archive's contents back, or checking that they could be."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from goodshape.codec.archive.disk import (
@@ -16,12 +16,12 @@ from goodshape.codec.archive.disk import (
     write_link,
 )
 from goodshape.codec.archive.folders import Failure
-from goodshape.codec.archive.format2 import sha256
-from goodshape.codec.archive.index import CARRIED, FOLDER, LINK
+from goodshape.codec.archive.format2 import Format2, sha256
+from goodshape.codec.archive.index import FOLDER, IMAGE, LINK
 from goodshape.codec.archive.listing import Item, Listing
+from goodshape.codec.archive.outcomes import Outcome, Result, attempt
 from goodshape.codec.archive.packing import prove
-from goodshape.codec.archive.storing import Result
-from goodshape.codec.archive.versions import open_file
+from goodshape.codec.archive.versions import Opened, open_file
 from goodshape.codec.images import read_image
 from goodshape.codec.nets import Nets
 
@@ -61,12 +61,22 @@ class Destination:
                 self.failures.append((item.path, error))
 
 
-def restore(item: Item, n_jobs: int, *, nets: Nets, may_replace: bool) -> Result:
+def for_each(
+    work: Callable[[Item, Opened | None], Result], items: list[Item], n_jobs: int, *, nets: Nets
+) -> list[Outcome]:
+    """For the items of one file in the archive, which is opened if it is coded."""
+    opened = open_file(items[0].path, nets, n_jobs) if items[0].kind == IMAGE else None
+    if isinstance(opened, Format2):
+        _ = opened.words  # so that damage is met once, and not by every member
+    return [attempt(work, item, opened) for item in items]
+
+
+def restore(item: Item, opened: Opened | None, *, may_replace: bool) -> Result:
     result = {"output": str(item.target), "kind": item.kind}
     if item.kind == LINK:
         write_link(item.target, item.content, item.attributes.mtime_ns, may_replace)
         return result
-    content = None if item.kind == CARRIED else open_file(item.path, nets, n_jobs).restored
+    content = opened.restored(item.member) if opened else None
     if not may_replace and is_plain_file(item.target):
         digest = item.content or (digest_of(item.path) if content is None else sha256(content))
         if digest_of(item.target) == digest:
@@ -79,14 +89,15 @@ def restore(item: Item, n_jobs: int, *, nets: Nets, may_replace: bool) -> Result
     return result
 
 
-def convert(item: Item, n_jobs: int, *, nets: Nets) -> Result:
+def convert(item: Item, opened: Opened | None) -> Result:
     """Write one image in the format that its target's suffix names."""
-    content = open_file(item.path, nets, n_jobs).converted(item.target.suffix.lower())
+    assert opened
+    content = opened.converted(item.target.suffix.lower())
     write_file(item.target.resolve(), content, item.attributes)
     return {"output": str(item.target), "kind": item.kind}
 
 
-def check(item: Item, n_jobs: int, *, nets: Nets, has_original: bool) -> Result:
+def check(item: Item, opened: Opened | None, *, has_original: bool) -> Result:
     """Restore in memory. If there is an original, it is the item's target."""
     is_same = True
     if item.kind == LINK:
@@ -95,16 +106,15 @@ def check(item: Item, n_jobs: int, *, nets: Nets, has_original: bool) -> Result:
         is_same = not has_original or item.target.is_dir()
     elif has_original and not item.target.is_file():
         raise ValueError(f"Its original, {item.target}, is missing.")
-    elif item.kind == CARRIED:
+    elif opened is None:
         digest = digest_of(item.path)
         if item.content and digest != item.content:
             raise ValueError("The file is damaged: its checksum does not match.")
         is_same = not has_original or digest == digest_of(item.target)
     else:
-        opened = open_file(item.path, nets, n_jobs)
-        _ = opened.restored
+        opened.restored(item.member)
         if has_original:
-            prove(opened, read_image(item.target))
+            prove(opened, read_image(item.target), item.member)
     if not is_same:
         raise ValueError(f"It differs from {item.target}.")
     return {"kind": item.kind}

@@ -37,6 +37,12 @@ def is_image(path: Path) -> bool:
         return _signature_of(file) is not None
 
 
+def is_dicom(path: Path) -> bool:
+    with path.open("rb") as file:
+        signature = _signature_of(file)
+    return signature is not None and _READERS[signature] is read_dicom
+
+
 def read_source(file: BinaryIO) -> Source:
     """A file is known by its first bytes, whatever its name."""
     if (signature := _signature_of(file)) is None:

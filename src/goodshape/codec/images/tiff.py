@@ -4,6 +4,7 @@ Nothing in a file is ever moved, so tags that hold offsets stay true, known to u
 """
 
 import io
+import logging
 from collections.abc import Iterator
 from itertools import product
 from typing import Any, BinaryIO
@@ -20,6 +21,9 @@ _COMPRESSION, _FILL_ORDER, _PREDICTOR = 259, 266, 317
 _STRIP_TAGS, _TILE_TAGS = (273, 279), (324, 325)  # offsets and byte counts
 _STORAGE_TAGS = (_COMPRESSION, _FILL_ORDER, _PREDICTOR, *_STRIP_TAGS, *_TILE_TAGS)
 _RGB, _LONG, _LONG8 = 2, 4, 16
+
+# With no handler, Python prints tifffile's remarks on tags, which are kept just as they are.
+logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
 def _open(file: BinaryIO) -> Any:
