@@ -12,8 +12,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.ndimage import gaussian_filter
 
 from goodshape.codec import compress, container, decompress
-from goodshape.codec.learning import CodeLength
 from goodshape.codec.padding import pack_mask, unpack_mask
+from goodshape.codec.training.learning import CodeLength
 
 GOLDEN = Path(__file__).with_name("golden")
 HEADER = 60
@@ -115,6 +115,50 @@ def test_an_unusual_image_adapts_the_network():
     content = compress(pixels)
     assert container.unpack(content).adaptation
     assert_array_equal(decompress(content), pixels)
+
+
+def scan(n_slices, side=140):
+    """Slices that share most of their grain."""
+    rng = np.random.default_rng(0)
+    grain = rng.normal(0, 20, (side, side)) + rng.normal(0, 2, (n_slices, side, side))
+    return (1000 + grain).astype(np.uint16)
+
+
+@pytest.mark.parametrize("goal", [{}, {"max_error": 1}])
+def test_the_slices_before_are_context(goal):
+    pixels = scan(8)
+    assert len(compress(pixels, **goal)) < 0.8 * sum(len(compress(each, **goal)) for each in pixels)
+
+
+def test_a_deflated_slice_restarts_the_context():
+    pixels = picture((6, 60, 60), np.uint16) // 64
+    pixels[2] = np.resize(np.random.default_rng(0).integers(900, size=47), (60, 60))
+    content = compress(pixels)
+    assert [tile[:1] for tile in container.unpack(content).tiles[1:4]] == [b"N", b"Z", b"N"]
+    assert_array_equal(decompress(content), pixels)
+
+
+@pytest.mark.parametrize("goal", [{}, {"psnr": 50}])
+def test_slices_come_back_alone_and_damage_stays_in_its_group(goal):
+    content = compress(scan(40, 24), **goal)
+    expected, damaged = decompress(content), bytearray(content)
+    damaged[-20] ^= 1
+    for frames in (3, -40, slice(2, 19, 3), slice(5, 0, -1)):
+        assert_array_equal(decompress(damaged, frames=frames), expected[frames], strict=True)
+    for frames in (None, 39, slice(None)):
+        with pytest.raises(ValueError, match="damaged"):
+            decompress(damaged, frames=frames)
+    for place in range(5, 38):  # the header serves every group
+        damaged = bytearray(content)
+        damaged[place] ^= 1
+        with pytest.raises(ValueError):
+            decompress(damaged, frames=3)
+    with pytest.raises(ValueError, match="no frame 40"):
+        decompress(content, frames=40)
+
+
+def test_the_bytes_do_not_depend_on_the_threads():
+    assert compress(scan(3), n_jobs=1) == compress(scan(3), n_jobs=2)
 
 
 @pytest.mark.parametrize(

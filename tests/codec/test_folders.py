@@ -13,7 +13,7 @@ import tifffile
 from PIL import Image
 from specimens import DEEP, GREY, dicom, snapshot
 
-from goodshape.codec.archive import folders, format2, packing
+from goodshape.codec.archive import folders, packing
 from goodshape.codec.archive.listing import Listing
 from goodshape.codec.container import join_sections, seal, split_sections
 
@@ -124,8 +124,8 @@ def test_a_file_that_fails_its_proof_is_carried(run, monkeypatch):
 
 def test_damage_is_found_and_stops_nothing_else(run, scans):
     run("compress", "in", "-o", "out")
-    sections = split_sections(Path("out/IM1.gsi").read_bytes()[5:-4])
-    Path("out/IM1.gsi").write_bytes(seal(format2.VERSION, join_sections([b"bad", *sections[1:]])))
+    sections = split_sections(Path("out/IM1.gsi").read_bytes()[6:-4])
+    Path("out/IM1.gsi").write_bytes(seal(b"F" + join_sections([b"bad", *sections[1:]])))
     Path("out/colour.png").write_bytes(b"rot")
     Path("out/c.gsi").unlink()
     Path("out/private/deeper", INDEX).write_bytes(b"rot")
@@ -179,9 +179,9 @@ def test_nothing_is_written_through_a_link_or_a_stored_suffix(run, scans):
     Path("back").mkdir()
     Path("back/private").symlink_to("../elsewhere")
     Path("back/IM1").symlink_to("../elsewhere/IM1")
-    manifest, *others = split_sections(Path("out/c.gsi").read_bytes()[5:-4])
+    manifest, *others = split_sections(Path("out/c.gsi").read_bytes()[6:-4])
     text = zlib.decompress(manifest).replace(b'".DCM"', b'"/../../elsewhere/c"')
-    Path("out/empty.gsi").write_bytes(seal(2, join_sections([zlib.compress(text), *others])))
+    Path("out/empty.gsi").write_bytes(seal(b"F" + join_sections([zlib.compress(text), *others])))
     done = run("decompress", "out", "-o", "back", "--force")
     assert "is a link" in done.err
     assert "not a name" in done.err

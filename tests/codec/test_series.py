@@ -13,7 +13,7 @@ from numpy.testing import assert_array_equal
 from specimens import DEEP, dicom, snapshot
 
 from goodshape.codec import decompress
-from goodshape.codec.archive import folders, format2, packing, series
+from goodshape.codec.archive import folders, packing, series, whole_files
 from goodshape.codec.container import join_sections, seal, split_sections
 
 SLICE = DEEP[:24, :28]
@@ -29,7 +29,7 @@ def stored(folder="out"):
     """The members of each .gsi file."""
     found = {}
     for path in sorted(Path(folder).glob("*.gsi")):
-        manifest = json.loads(zlib.decompress(split_sections(path.read_bytes()[5:-4])[0]))
+        manifest = json.loads(zlib.decompress(split_sections(path.read_bytes()[6:-4])[0]))
         found[path.name] = "".join(each["name"] for each in manifest["members"])
     return found
 
@@ -197,8 +197,8 @@ def test_only_the_groups_that_match_are_decoded(run, scan, monkeypatch):
     Path("in/notes").mkdir()
     Path("in/notes/[1]").write_text("kept")
     run("compress", "in", "-o", "out")
-    calls, decode = [], format2.decode
-    monkeypatch.setattr(format2, "decode", lambda *given: calls.append(1) or decode(*given))
+    calls, decode = [], whole_files.decode
+    monkeypatch.setattr(whole_files, "decode", lambda *given: calls.append(1) or decode(*given))
     assert restored(run, "out", "--only", "a", "--only", "c*") == {x: scan[x] for x in "ac"}
     assert len(calls) == 1
     for i, pattern in enumerate(("notes/", "notes/*", "[1]")):
@@ -231,11 +231,11 @@ def test_a_group_opens_by_itself(run, scan):
 )
 def test_a_damaged_manifest_gives_no_wrong_file(run, scan, change, survivors):
     run("compress", "in", "-o", "out")
-    manifest, *others = split_sections(Path("out/a.group.gsi").read_bytes()[5:-4])
+    manifest, *others = split_sections(Path("out/a.group.gsi").read_bytes()[6:-4])
     document = json.loads(zlib.decompress(manifest))
     document["members"][0] |= change
     sections = [zlib.compress(json.dumps(document).encode()), *others]
-    Path("bad.gsi").write_bytes(seal(format2.VERSION, join_sections(sections)))
+    Path("bad.gsi").write_bytes(seal(b"F" + join_sections(sections)))
     assert "damaged" in run("decompress", "bad.gsi", "-o", "back").err
     assert contents("back") == {name: scan[name] for name in survivors}
     assert {each.name for each in Path().iterdir()} == {"in", "out", "back", "bad.gsi"}

@@ -20,7 +20,7 @@ from specimens import DEEP, GREY, STACK, chunk, dicom, png
 from goodshape.codec import compress, decompress
 from goodshape.codec.archive.versions import open_bytes
 from goodshape.codec.container import join_sections, seal, split_sections
-from goodshape.codec.nets import shipped_nets
+from goodshape.codec.model_file import shipped_nets
 
 SIGNED = DEEP.astype(np.int16) - 2000
 BIG = DEEP.astype(">u2").tobytes()
@@ -286,7 +286,7 @@ def test_damage_never_gives_a_wrong_file(run, write):
         with pytest.raises(ValueError, match="damaged"):
             decompress(content[:cut])
     for trial in range(int(os.environ.get("FUZZ", "400"))):
-        body = bytearray(content[5:-4])
+        body = bytearray(content[6:-4])
         if trial % 2:
             body[rng.integers(len(body))] ^= int(rng.integers(1, 256))
         else:
@@ -294,7 +294,7 @@ def test_damage_never_gives_a_wrong_file(run, write):
             document = altered(json.loads(zlib.decompress(manifest)), rng)
             body = join_sections([zlib.compress(json.dumps(document).encode()), *others])
         try:
-            opened = open_bytes(seal(2, bytes(body)), shipped_nets(), 1)
+            opened = open_bytes(seal(b"F" + bytes(body)), shipped_nets(), 1)
             restored = opened.restored()
         except ValueError as error:
             assert "file" in str(error)

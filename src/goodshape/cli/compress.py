@@ -105,7 +105,7 @@ def compress(
     from goodshape.codec.archive.pruning import prune
     from goodshape.codec.archive.storing import Storing, store
     from goodshape.codec.arguments import check_goal
-    from goodshape.codec.nets import load_nets
+    from goodshape.codec.model_file import load_nets
 
     check_goal(ratio, psnr, max_error)
     goals = {"ratio": ratio, "psnr": psnr, "max_error": max_error}
@@ -167,7 +167,7 @@ def decompress(
     from goodshape.codec.archive.index import IMAGE
     from goodshape.codec.archive.listing import Item, by_file
     from goodshape.codec.archive.restoring import Destination, convert, for_each, restore
-    from goodshape.codec.nets import load_nets
+    from goodshape.codec.model_file import load_nets
 
     nets, (output, *files) = load_nets(model), _placed([output, *files], scheduler)
     if names_one_file(output, files):
@@ -210,7 +210,7 @@ def verify(
 
     from goodshape.codec.archive.listing import by_file
     from goodshape.codec.archive.restoring import check, for_each, left_out
-    from goodshape.codec.nets import load_nets
+    from goodshape.codec.model_file import load_nets
 
     root, *archives = _placed([against or archives[0], *archives], scheduler)
     listing = _list_archives(archives, root)
@@ -241,12 +241,14 @@ def train_codec(
     jobs: Jobs = None,
 ) -> None:
     """Train the codec on your own kind of image. Keep the model: decompressing needs it."""
+    import numpy as np
+
+    from goodshape.codec.archive.series import find_groups
     from goodshape.codec.images import is_image, read_image
-    from goodshape.codec.learning import train_nets
-    from goodshape.codec.nets import shipped_nets
+    from goodshape.codec.training.rounds import train_nets
     from goodshape.runtime.monitor import Monitor
 
-    paths, frames = expand(images, is_image), []
+    paths, scans = expand(images, is_image), {}
     check_output(output, paths)
     if output.exists():
         raise ValueError(
@@ -257,8 +259,10 @@ def train_codec(
             pixels = read_image(path).pixels
         except ValueError as error:
             raise ValueError(f"{path}: {error}") from error
-        frames += list(pixels.reshape(-1, *pixels.shape[-2:]))
+        scans[path] = pixels.reshape(-1, *pixels.shape[-2:])
+    for group in find_groups(paths):
+        scans[group[0]] = np.concatenate([scans.pop(path) for path in group])
     with (monitor := Monitor()).showing("Training", sys.stderr.isatty()):
-        nets = train_nets(frames, examples, None if fresh else shipped_nets(), monitor, jobs)
+        nets = train_nets(list(scans.values()), examples, fresh, monitor, jobs)
     nets.save(output)
     print(f"Saved {output}, model {nets.identity.hex()}")

@@ -1,4 +1,4 @@
-"""The frame of every `.gsi` file, and the pixel stream, which is format 1. See docs/gsi.md."""
+"""The frame of every `.gsi` file, and the pixel stream. See docs/gsi.md."""
 
 import struct
 import zlib
@@ -10,17 +10,18 @@ from enum import IntEnum
 import numpy as np
 
 from goodshape.arrays import Array
+from goodshape.codec.tiling import Group, groups_of_frames, tiles_by_frame
 from goodshape.extras import MissingExtra
 
-MAGIC, VERSION = b"\x89GSI", 1
+MAGIC, VERSION = b"\x89GSI", 2
 MAX_PIXELS = 1 << 29
 MAX_SIDE = 1 << 16
 MAX_METADATA = 1 << 28
-TILE_ROWS, TILE_COLUMNS = 512, 1024  # so that even one megapixel is shared between cores
 DTYPES = ("<u1", "<i1", "<u2", "<i2")
 
 _HEADER = struct.Struct("<BBBIIIiHf4sI")
 _WORD = struct.Struct("<I")
+STORED_OVERHEAD = len(MAGIC) + 1 + _HEADER.size + 5 * _WORD.size
 _DAMAGED = "The file is damaged: its parts do not fit together."
 
 
@@ -49,14 +50,30 @@ class Header:
     def shape(self) -> tuple[int, ...]:
         return (self.frames, self.height, self.width)[-self.n_dimensions :]
 
+    @property
+    def own_checksum(self) -> int:
+        """Where each group's checksum starts, so that it also vouches for the header."""
+        return zlib.crc32(_HEADER.pack(*astuple(self)))
+
+
+def groups_for(version: int, mode: int, shape: tuple[int, ...]) -> list[Group]:
+    return (tiles_by_frame if version == 1 or mode == Mode.LOSSY else groups_of_frames)(*shape)
+
 
 @dataclass(frozen=True)
 class Container:
     header: Header
-    metadata: bytes  # the source file's own, deflated
     levels: bytes  # the grey levels in use, if tiles hold their ranks
     adaptation: bytes  # changes to the network's weights for this image
-    tiles: list[bytes]
+    tiles: list[bytes]  # by group, then by frame
+    checksums: tuple[int, ...] = ()  # of each group's pixels, if there are several frames
+    version: int = VERSION
+    metadata: bytes = b""  # in version 1, the source file's own, deflated
+
+    @property
+    def groups(self) -> list[Group]:
+        header = self.header
+        return groups_for(self.version, header.mode, (header.frames, header.height, header.width))
 
 
 def check_size(shape: tuple[int, ...]) -> None:
@@ -67,17 +84,8 @@ def check_size(shape: tuple[int, ...]) -> None:
         )
 
 
-def tile_places(frames: int, height: int, width: int) -> list[tuple[int, slice, slice]]:
-    return [
-        (frame, slice(y, y + TILE_ROWS), slice(x, x + TILE_COLUMNS))
-        for frame in range(frames)
-        for y in range(0, height, TILE_ROWS)
-        for x in range(0, width, TILE_COLUMNS)
-    ]
-
-
-def checksum(pixels: Array) -> int:
-    return zlib.crc32(np.ascontiguousarray(pixels, pixels.dtype.newbyteorder("<")).data)
+def checksum(pixels: Array, start: int = 0) -> int:
+    return zlib.crc32(np.ascontiguousarray(pixels, pixels.dtype.newbyteorder("<")).data, start)
 
 
 def inflate(content: bytes, most: int) -> bytes:
@@ -117,37 +125,47 @@ def version_of(start: bytes) -> int:
     return start[4]
 
 
-def seal(version: int, body: bytes) -> bytes:
-    content = MAGIC + bytes([version]) + body
+def seal(body: bytes) -> bytes:
+    content = MAGIC + bytes([VERSION]) + body
     return content + _WORD.pack(zlib.crc32(content))
 
 
-def unseal(content: bytes) -> bytes:
-    if _WORD.pack(zlib.crc32(content[:-4])) != content[-4:]:
+def unseal(content: bytes, may_be_damaged: bool = False) -> bytes:
+    if not may_be_damaged and _WORD.pack(zlib.crc32(content[:-4])) != content[-4:]:
         raise ValueError("The file is damaged or cut short: its checksum does not match.")
     return content[len(MAGIC) + 1 : -4]
 
 
 def pack(container: Container) -> bytes:
-    sections = (container.metadata, container.levels, container.adaptation, *container.tiles)
-    return seal(VERSION, _HEADER.pack(*astuple(container.header)) + join_sections(sections))
+    checksums = b"".join(map(_WORD.pack, container.checksums))
+    sections = (checksums, container.levels, container.adaptation, *container.tiles)
+    return seal(_HEADER.pack(*astuple(container.header)) + join_sections(sections))
 
 
-def unpack(content: bytes) -> Container:
-    version, body = version_of(content), unseal(content)
-    if version != VERSION or len(body) < _HEADER.size:
+def unpack(content: bytes, may_be_damaged: bool = False) -> Container:
+    """If it `may_be_damaged`, the groups' own checksums stand in for the whole file's."""
+    version, body = version_of(content), unseal(content, may_be_damaged)
+    if version > VERSION or len(body) < _HEADER.size:
         raise ValueError(_DAMAGED)
     header = Header(*_HEADER.unpack_from(body))
     check_size((header.frames, header.height, header.width))
-    sections = split_sections(body[_HEADER.size :])
-    n_tiles = header.frames * -(-header.height // TILE_ROWS) * -(-header.width // TILE_COLUMNS)
+    if min(header.frames, header.height, header.width) < 1:
+        raise ValueError(_DAMAGED)
+    with reporting_damage():
+        first, levels, adaptation, *tiles = split_sections(body[_HEADER.size :])
+        checksums = tuple(word for (word,) in _WORD.iter_unpack(first)) if version > 1 else ()
+    metadata = first if version == 1 else b""
+    container = Container(header, levels, adaptation, tiles, checksums, version, metadata)
+    depths = [1] if header.mode == Mode.STORED else [f.stop - f.start for f, *_ in container.groups]
     if not (
         header.mode in list(Mode)
         and header.dtype < len(DTYPES)
         and header.n_dimensions in ((2, 3) if header.frames == 1 else (3,))
-        and n_tiles > 0
-        and len(sections) == 3 + (1 if header.mode == Mode.STORED else n_tiles)
+        and len(tiles) == sum(depths)
+        and len(checksums) in (0, 0 if header.mode == Mode.STORED else len(depths))
         and 0 <= header.parameter < 1e7
     ):
         raise ValueError(_DAMAGED)
-    return Container(header, sections[0], sections[1], sections[2], sections[3:])
+    if may_be_damaged and not checksums:
+        unseal(content)
+    return container

@@ -2,38 +2,43 @@
 
 import math
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from goodshape.arrays import Array
-from goodshape.codec.adaptation import find_adaptation
 from goodshape.codec.arguments import as_pixels, check_goal
 from goodshape.codec.container import (
     DTYPES,
+    STORED_OVERHEAD,
+    VERSION,
     Container,
     Header,
     Mode,
     checksum,
-    join_sections,
+    groups_for,
     pack,
-    tile_places,
 )
 from goodshape.codec.examples import Examples
-from goodshape.codec.nets import Nets, load_nets
+from goodshape.codec.model_file import Nets, load_nets
 from goodshape.codec.padding import filled
-from goodshape.codec.patches import make_patch
+from goodshape.codec.patches import with_patch
 from goodshape.codec.search import find_step
 from goodshape.codec.tiles import TileCoder
+from goodshape.codec.tiling import Group, tiles_by_frame
+from goodshape.codec.training.adaptation import find_adaptation
 from goodshape.files import StrPath
 from goodshape.runtime.workers import Workers, count_threads, workers
 
 # Less than these could hardly repay the weights.
 _ADAPTED_PIXELS, _ADAPTED_BYTES = 30_000, 60_000
 _ADAPTATION_EXAMPLES, _ADAPTATION_TILES = 250_000, 4
+# Lossless coding takes its examples from boxes of these frames and rows, spread over the image.
+_BOX_FRAMES, _BOX_ROWS, _BOXED_PIXELS = 6, 32, 400_000
 # Lossless coding is tried unless a goal's result is far smaller than a sample of rows suggests.
 _SAMPLED_PIXELS, _BAND_ROWS, _BAND_SPACING, _FAR_SMALLER = 1 << 17, 16, 8, 0.4
 
@@ -44,11 +49,10 @@ class Encoded:
     psnr: float
     max_error: int
     ratio: float
-    patches: bytes = b""
 
     @property
     def size(self) -> int:
-        return len(self.content) + len(self.patches)
+        return len(self.content)
 
 
 def peak_of(pixels: Array, bits: int | None) -> int:
@@ -68,14 +72,14 @@ class _Encoder:
         reserved: tuple[int, int] | None = None,
     ) -> None:
         self.pixels, self.frames = pixels, pixels.reshape(-1, *pixels.shape[-2:])
-        self.nets, self.pool, self.places = nets, pool, tile_places(*self.frames.shape)
+        self.nets, self.pool, self.places = nets, pool, tiles_by_frame(*self.frames.shape)
         self.overhead, self.reserved = overhead, reserved
         low, high = int(pixels.min()), int(pixels.max())
         self.low, self.top = low, high - low
         self.peak = peak_of(pixels, bits)
         self.levels, self.ranks = b"", np.arange(self.top + 1)
 
-    def _tile(self, place: tuple[int, slice, slice]) -> Array:
+    def _tile(self, place: Group) -> Array:
         return self.frames[place].astype(np.int64) - self.low
 
     def _is_reserved(self, tile: Array) -> Array:
@@ -116,48 +120,56 @@ class _Encoder:
             model,
             checksum(decoded),
         )
-        levels = b"" if coder.mode == Mode.STORED else self.levels
-        return pack(Container(header, b"", levels, adaptation, tiles))
+        if coder.mode == Mode.STORED:
+            return pack(Container(header, b"", b"", tiles))
+        groups = self._groups(coder) if frames > 1 else []
+        checksums = tuple(checksum(decoded[group], header.own_checksum) for group in groups)
+        return pack(Container(header, self.levels, adaptation, tiles, checksums))
+
+    def _groups(self, coder: TileCoder) -> list[Group]:
+        return groups_for(VERSION, coder.mode, self.frames.shape)
+
+    def _tiles(self, group: Group) -> Iterator[Array]:
+        return (frame.astype(np.int64) - self.low for frame in self.frames[group])
+
+    def _to_code(self, coder: TileCoder, group: Group) -> Iterator[Array]:
+        for tile in self._tiles(group):
+            if coder.mode == Mode.LOSSY and 0 < (mask := self._is_reserved(tile)).mean() < 1:
+                tile = np.rint(filled(tile, mask)).astype(np.int64)
+            yield self.ranks[tile] if self.levels else tile
 
     def encode(
         self, coder: TileCoder, adaptation: bytes = b"", examples: dict[int, Examples] | None = None
     ) -> Encoded:
-        adapted, is_exact = coder.adapted(adaptation), coder.mode == Mode.LOSSLESS
-        decoded = self.frames if is_exact else np.empty_like(self.frames)
+        adapted, groups = coder.adapted(adaptation), self._groups(coder)
+        decoded = self.frames if coder.mode == Mode.LOSSLESS else np.empty_like(self.frames)
 
-        def run(index: int) -> tuple[bytes, bytes, float, int]:
-            place, patch = self.places[index], b""
-            coded = tile = self._tile(place)
-            mask = self._is_reserved(tile)
-            if coder.mode == Mode.LOSSY and mask.any() and not mask.all():
-                coded = np.rint(filled(tile, mask)).astype(np.int64)
-            content, result = adapted.encode(self.ranks[coded], (examples or {}).get(index))
-            if is_exact:
-                return content, patch, 0.0, 0
-            decoded[place], errors = result + self.low, np.abs(result - tile)
-            mask |= self._is_reserved(result)
-            if errors[mask].any():
-                patch, errors[mask] = make_patch(self.frames[place], mask), 0
-            return content, patch, float((errors * errors).sum()), int(errors.max())
+        def run(index: int) -> Iterator[tuple[bytes, float, int]]:
+            group = groups[index]
+            coded = adapted.encode(self._to_code(coder, group), (examples or {}).get(index))
+            if coder.mode == Mode.LOSSLESS:
+                yield from ((content, 0.0, 0) for content, _ in coded)
+                return
+            for (content, result), tile, out in zip(
+                coded, self._tiles(group), decoded[group], strict=True
+            ):
+                mask = self._is_reserved(tile) | self._is_reserved(result)
+                if (result != tile)[mask].any():
+                    content, result = with_patch(content, tile, mask), np.where(mask, tile, result)
+                out[:], errors = result + self.low, np.abs(result - tile)
+                yield content, float((errors * errors).sum()), int(errors.max())
 
-        tiles, patches, squares, largest = zip(
-            *self.pool.map(run, range(len(self.places))), strict=True
-        )
-        if (
-            sum(len(tile) + 4 for tile in tiles) + len(self.levels) + len(adaptation)
-            > self.pixels.nbytes
-        ):
+        by_group = self.pool.map(lambda index: list(run(index)), range(len(groups)))
+        tiles, squares, largest = zip(*chain.from_iterable(by_group), strict=True)
+        content = self._finished(coder, adaptation, list(tiles), decoded)
+        if len(content) > self.pixels.nbytes + STORED_OVERHEAD:
             content = self._finished(
                 replace(coder, mode=Mode.STORED), b"", [self.frames.tobytes()], self.frames
             )
             return Encoded(content, math.inf, 0, self._ratio(len(content)))
-        content, error = (
-            self._finished(coder, adaptation, list(tiles), decoded),
-            sum(squares) / self.pixels.size,
-        )
+        error = sum(squares) / self.pixels.size
         psnr = 10 * math.log10(self.peak**2 / error) if error else math.inf
-        joined = join_sections(patches) if any(patches) else b""
-        return Encoded(content, psnr, max(largest), self._ratio(len(content) + len(joined)), joined)
+        return Encoded(content, psnr, max(largest), self._ratio(len(content)))
 
     def _ratio(self, size: int) -> float:
         return self.pixels.nbytes / (size + self.overhead)
@@ -166,11 +178,10 @@ class _Encoder:
         """A plain encoding, and changes to the network if they would save more than they cost."""
         if self.pixels.size < _ADAPTED_PIXELS:
             return self.encode(coder), b""
-        network = coder.entropy_net[0]
-        sizes = np.array([self.frames[place].size for place in self.places])
+        sizes = np.array([self.frames[group].size for group in self._groups(coder)])
         chosen = range(0, len(sizes), max(1, int(sizes.sum() / (_ADAPTATION_TILES << 20))))
         every = int(sizes[chosen].sum() // _ADAPTATION_EXAMPLES) | 1
-        examples = {i: Examples(network, sizes[i] // every + 256, every) for i in chosen}
+        examples = {i: Examples(coder.entropy_net, sizes[i] // every + 256, every) for i in chosen}
         plain = self.encode(coder, b"", examples)
         rows = np.concatenate([each.rows for each in examples.values()])
         if len(rows) < 1000 or (coder.mode == Mode.LOSSY and len(plain.content) < _ADAPTED_BYTES):
@@ -178,21 +189,40 @@ class _Encoder:
         n_values = len(rows) * every * sizes.sum() / sizes[chosen].sum()
         return plain, find_adaptation(coder, rows, n_values)
 
-    def predictive(self, bound: int) -> Encoded:
-        if not bound:
-            self.use_ranks()
-        coder = self.coder(Mode.BOUNDED if bound else Mode.LOSSLESS, min(bound, self.top))
+    def bounded(self, bound: int) -> Encoded:
+        """Predictions feed on predictions, so only a second pass shows what adapting saves."""
+        coder = self.coder(Mode.BOUNDED, min(bound, self.top))
         plain, adaptation = self.encode_and_adapt(coder)
-        return min(
-            plain,
-            self.encode(coder, adaptation) if adaptation else plain,
-            key=lambda e: e.size,
-        )
+        adapted = self.encode(coder, adaptation) if adaptation else plain
+        return min(plain, adapted, key=lambda each: each.size)
+
+    def _boxed_examples(self, coder: TileCoder) -> Array:
+        n_frames, height, width = self.frames.shape
+        tiles = tiles_by_frame(1, height, width, _BOX_ROWS)
+        runs = np.array_split(np.arange(n_frames), -(-n_frames // _BOX_FRAMES))
+        boxes = [(slice(run[0], run[-1] + 1), *tile[1:]) for run in runs for tile in tiles]
+        count = math.ceil(len(boxes) * min(1.0, _BOXED_PIXELS / self.pixels.size))
+        # By the golden ratio, which no count of boxes in a frame can fall in step with.
+        places = np.arange(0.5, count) * (5**0.5 - 1) / 2 % 1 * len(boxes)
+
+        def gather(box: Group) -> Array:
+            examples = Examples(coder.entropy_net, self.frames[box].size)
+            list(coder.encode(self._to_code(coder, box), examples))
+            return examples.rows
+
+        chosen = boxes if count == len(boxes) else [boxes[i] for i in np.unique(places.astype(int))]
+        return np.concatenate(self.pool.map(gather, chosen))
 
     @cached_property
     def exact(self) -> Encoded:
         """Only after any lossy coding, as this may switch to ranks."""
-        return self.predictive(0)
+        self.use_ranks()
+        coder = self.coder(Mode.LOSSLESS, 0)
+        if self.pixels.size < _ADAPTED_PIXELS:
+            return self.encode(coder)
+        return self.encode(
+            coder, find_adaptation(coder, self._boxed_examples(coder), self.pixels.size)
+        )
 
     def or_exact(self, found: Encoded) -> Encoded:
         """Lossless coding meets every goal, and may be smaller."""
@@ -262,7 +292,7 @@ def encode(
 ) -> Encoded:
     """`overhead` is the bytes that will surround the stream, which count towards its ratio.
 
-    With the result's patches, no pixel enters or leaves the `reserved` range, or changes within it.
+    No pixel enters or leaves the `reserved` range, or changes within it.
     """
     check_goal(ratio, psnr, max_error)
     if bits is not None and bits not in range(1, 17):
@@ -273,7 +303,7 @@ def encode(
             return encoder.at_ratio(ratio)
         if psnr is not None:
             return encoder.at_psnr(psnr)
-        return encoder.or_exact(encoder.predictive(int(max_error))) if max_error else encoder.exact
+        return encoder.or_exact(encoder.bounded(int(max_error))) if max_error else encoder.exact
 
 
 def compress(

@@ -5,6 +5,7 @@ import json
 from dataclasses import dataclass, fields
 from functools import cache, cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -54,7 +55,9 @@ class Nets:
             for role, net in self._by_role.items()
         }
         description = json.dumps({"version": VERSION, **shapes}).encode()
-        arrays = {role: net.weights.astype("<i2") for role, net in self._by_role.items()}
+        arrays: dict[str, Any] = {
+            role: net.weights.astype("<i2") for role, net in self._by_role.items()
+        }
         with atomic_write(path) as file:
             np.savez(file, description=np.frombuffer(description, np.uint8), **arrays)
 

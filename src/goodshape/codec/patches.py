@@ -1,26 +1,25 @@
-"""Exact values laid over a lossy image, where it or its original has a reserved value."""
+"""Exact values laid over a lossy tile, where it or its original has a reserved value."""
 
 import zlib
 
 import numpy as np
 
 from goodshape.arrays import Array
-from goodshape.codec.container import inflate, join_sections, split_sections, tile_places
+from goodshape.codec.container import inflate, join_sections, split_sections
 from goodshape.codec.padding import pack_mask, unpack_mask
 
-
-def make_patch(original: Array, mask: Array) -> bytes:
-    """For one tile."""
-    return join_sections([pack_mask(mask), zlib.compress(original[mask].tobytes(), 9)])
+_PATCHED = b"X"
 
 
-def apply_patches(pixels: Array, patches: bytes) -> None:
-    """`patches` is empty, or has a section for each tile."""
-    if not patches:
-        return
-    frames = pixels.reshape(-1, *pixels.shape[-2:])
-    for place, patch in zip(tile_places(*frames.shape), split_sections(patches), strict=True):
-        if patch:
-            tile, (mask, values) = frames[place], split_sections(patch)
-            exact = np.frombuffer(inflate(values, tile.nbytes), tile.dtype)
-            tile[unpack_mask(mask, tile.shape)] = exact
+def with_patch(content: bytes, original: Array, mask: Array) -> bytes:
+    values = zlib.compress(original[mask].astype("<u2").tobytes(), 9)
+    return _PATCHED + join_sections([pack_mask(mask), values, content])
+
+
+def split_patch(content: bytes, shape: tuple[int, ...]) -> tuple[bytes, Array, Array]:
+    """The tile's own bytes, a mask, and the values beneath it."""
+    if not content.startswith(_PATCHED):
+        return content, np.zeros(shape, bool), np.empty(0, "<u2")
+    packed, values, content = split_sections(content[1:])
+    mask = unpack_mask(packed, shape)
+    return content, mask, np.frombuffer(inflate(values, 2 * mask.size), "<u2")

@@ -17,7 +17,6 @@ from goodshape.codec.archive.disk import (
     make_folder,
     write_file,
 )
-from goodshape.codec.archive.format2 import Format2
 from goodshape.codec.archive.index import FOLDER, IMAGE, INDEX, Entry, Index, read_index
 from goodshape.codec.archive.names import Names, is_gsi
 from goodshape.codec.archive.outcomes import Result
@@ -25,7 +24,8 @@ from goodshape.codec.archive.pruning import Pruning
 from goodshape.codec.archive.series import find_groups
 from goodshape.codec.archive.storing import Storing
 from goodshape.codec.archive.versions import open_file
-from goodshape.codec.nets import shipped_nets
+from goodshape.codec.archive.whole_files import WholeFiles
+from goodshape.codec.model_file import shipped_nets
 from goodshape.files import check_output
 
 Failure = tuple[Path, Exception]
@@ -55,7 +55,7 @@ def _unlisted_members(index: Index, sources: list[Path], target: Path) -> list[E
             continue
         with suppress(ValueError, OSError):
             opened, attributes = open_file(path, shipped_nets(), 1), Attributes.of(path.stat())
-            if isinstance(opened, Format2) and opened.is_group:
+            if isinstance(opened, WholeFiles) and opened.is_group:
                 entries += [
                     replace(_entry(name, path.name, IMAGE, attributes), is_grouped=True)
                     for name, member in opened.members.items()

@@ -22,7 +22,7 @@ from goodshape.codec.archive.index import (
 )
 from goodshape.codec.archive.names import is_gsi, stem_of
 from goodshape.codec.archive.versions import open_file
-from goodshape.codec.nets import shipped_nets
+from goodshape.codec.model_file import shipped_nets
 
 
 @dataclass(frozen=True)

@@ -8,16 +8,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from goodshape.arrays import Array
-from goodshape.codec.archive.format1 import Format1
-from goodshape.codec.archive.format2 import Format2, Member, pack, sha256
 from goodshape.codec.archive.residues import pack_residues
+from goodshape.codec.archive.stream_file import StreamFile
 from goodshape.codec.archive.versions import Opened
+from goodshape.codec.archive.whole_files import Member, WholeFiles, pack, sha256
 from goodshape.codec.container import Mode
 from goodshape.codec.encoder import Encoded, encode, peak_of
 from goodshape.codec.images import read_source
 from goodshape.codec.images.layout import Layout
 from goodshape.codec.images.source import Source
-from goodshape.codec.nets import Nets
+from goodshape.codec.model_file import Nets
 
 _NOT_WHOLE = "Its pixels cannot be coded with the rest of it kept whole."
 
@@ -68,7 +68,7 @@ def _meets_goal(source: Source, restored: Source, goal: dict[str, float]) -> boo
 
 def prove(opened: Opened, source: Source, name: str = "") -> None:
     """Restore the file, read the result as any other image, and compare it with the source."""
-    if isinstance(opened, Format1):
+    if isinstance(opened, StreamFile):
         header = opened.stream.header
         if header.mode == Mode.LOSSY:
             raise ValueError("A lossy file of format 1 records no goal to compare by.")
@@ -136,12 +136,12 @@ def pack_parts(parts: list[Part], settings: Settings, n_jobs: int) -> Encoded:
         overhead=len(pack(members, residues)),
         reserved=first.source.padding,
     )
-    content = pack(members, residues, encoded.content, encoded.patches)
+    content = pack(members, residues, encoded.content)
     if len(content) >= sum(len(each.source.original) for each in parts):
         raise NotKept("It would grow.")
     if settings.verifies:
         try:
-            opened = Format2(content, settings.nets, n_jobs)
+            opened = WholeFiles(content, settings.nets, n_jobs)
             for part in parts:
                 prove(opened, part.source, part.member.name)
         except ValueError as error:
@@ -155,5 +155,5 @@ def pack_unchanged(source: Source, suffix: str, settings: Settings) -> Encoded:
     member = Member(source.kind, sha256(original), settings.goal, len(original), suffix=suffix)
     content = pack([member], pack_residues([original]))
     if settings.verifies:
-        prove(Format2(content, settings.nets, 1), source)
+        prove(WholeFiles(content, settings.nets, 1), source)
     return Encoded(content, math.inf, 0, source.pixels.nbytes / len(content))

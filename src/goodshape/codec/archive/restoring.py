@@ -16,14 +16,14 @@ from goodshape.codec.archive.disk import (
     write_link,
 )
 from goodshape.codec.archive.folders import Failure
-from goodshape.codec.archive.format2 import Format2, sha256
 from goodshape.codec.archive.index import FOLDER, IMAGE, LINK
 from goodshape.codec.archive.listing import Item, Listing
 from goodshape.codec.archive.outcomes import Outcome, Result, attempt
 from goodshape.codec.archive.packing import prove
 from goodshape.codec.archive.versions import Opened, open_file
+from goodshape.codec.archive.whole_files import WholeFiles, sha256
 from goodshape.codec.images import read_image
-from goodshape.codec.nets import Nets
+from goodshape.codec.model_file import Nets
 
 
 class Destination:
@@ -66,7 +66,7 @@ def for_each(
 ) -> list[Outcome]:
     """For the items of one file in the archive, which is opened if it is coded."""
     opened = open_file(items[0].path, nets, n_jobs) if items[0].kind == IMAGE else None
-    if isinstance(opened, Format2):
+    if isinstance(opened, WholeFiles):
         _ = opened.words  # so that damage is met once, and not by every member
     return [attempt(work, item, opened) for item in items]
 

@@ -18,7 +18,6 @@ from goodshape.codec.archive.disk import (
     write_file,
     write_link,
 )
-from goodshape.codec.archive.format2 import Format2
 from goodshape.codec.archive.index import CARRIED, IMAGE, LINK
 from goodshape.codec.archive.names import suffix_for
 from goodshape.codec.archive.outcomes import FAILURES, Outcome, Result, attempt
@@ -31,6 +30,7 @@ from goodshape.codec.archive.packing import (
     split,
 )
 from goodshape.codec.archive.versions import open_file
+from goodshape.codec.archive.whole_files import WholeFiles
 from goodshape.codec.encoder import Encoded
 from goodshape.codec.images import read_image
 
@@ -70,7 +70,7 @@ def _done_before(job: Storing, settings: Settings) -> Result | None:
         with suppress(ValueError):
             opened = open_file(coded, settings.nets, 1)
             has_model = not opened.stream or opened.stream.header.model == settings.nets.identity
-            if isinstance(opened, Format2) and has_model:
+            if isinstance(opened, WholeFiles) and has_model:
                 member = opened.member(name)
                 if (member.sha256, member.goal) == (digest_of(job.path), settings.goal):
                     done = _result(IMAGE, coded, skipped=True)

@@ -1,4 +1,4 @@
-"""Decoding format 1's lossless and bounded-error tiles: each pixel is predicted from those before it.
+"""Decoding format 1's lossless and bounded-error tiles, each pixel from those before it.
 
 A running least-squares fit gives a first prediction, and a network turns the neighbours, relative
 to that prediction and to the local size of its errors, into the pixel's distribution. Rows go in

@@ -80,7 +80,7 @@ def smooth(
     truth: Array | None = None,
     examples: Examples | None = None,
 ) -> Array:
-    """Integer pixels from the blocks' image. With `truth` and `examples`, it also keeps examples."""
+    """Integer pixels from the blocks' image. With `truth`, it also keeps `examples`."""
     padded = np.pad(image, [(_MARGIN, _MARGIN), (_MARGIN, _MARGIN + LANES)], mode="edge")
     net = net.reading(FEATURES)
     pixels, examples = np.empty(image.shape, np.int64), examples or Examples(net)

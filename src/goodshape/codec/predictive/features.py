@@ -58,7 +58,8 @@ IN_SLICE_FEATURES = (  # those of format 1
 )
 FEATURES = (
     *IN_SLICE_FEATURES,
-    "correction",
+    *("correction", "long fit", "long fit's miss west", "lasting miss", "lasting long miss"),
+    *_named("miss", NEIGHBOURS[_N_MISSES:_N_SCALED_MISSES]),
     *_named("last miss", _AROUND[:5]),
     *_named("last slope", _AROUND[1:7]),
     *("last value", "last mean miss", "older miss", "older value", "has last"),
@@ -73,7 +74,9 @@ _VALUE, _MISS, _MEAN_MISS = _row("value 0,-1"), _row("miss 0,-1"), _row("mean mi
 _LOG_SCALE, _IS_BOUNDED, _BIN_WIDTH = _row("log scale"), _row("is bounded"), _row("bin width")
 _EQUAL_CORNER, _EQUAL_SIDES = _row("equal corner"), _row("equal sides")
 _NEAR_BOTTOM, _NEAR_TOP = _row("near bottom"), _row("near top")
-CORRECTION = _row("correction")
+CORRECTION, LONG_FIT, LONG_MISS = _row("correction"), _row("long fit"), _row("long fit's miss west")
+LASTING_MISS, LASTING_LONG_MISS = _row("lasting miss"), _row("lasting long miss")
+_FAR_MISS = _row("miss 2,1") - _N_MISSES * LANES
 _LAST_MISS, _LAST_SLOPE = _row("last miss 0,0"), _row("last slope 0,-1")
 _LAST_VALUE, _LAST_MEAN_MISS = _row("last value"), _row("last mean miss")
 _OLDER_MISS, _OLDER_VALUE, _HAS_LAST = _row("older miss"), _row("older value"), _row("has last")
@@ -114,8 +117,12 @@ def describe_slice(
         difference = load(planes, values + NEAR[k]) - guess
         store(units, _VALUE + k * LANES, feature(difference, 2.0 * scale))
         summed += abs(load(planes, misses + NEAR[k]))
-    for k in range(_N_MISSES):
-        store(units, _MISS + k * LANES, feature(load(planes, misses + NEAR[k]), scale))
+    for k in range(_N_SCALED_MISSES):
+        store(
+            units,
+            (_MISS if k < _N_MISSES else _FAR_MISS) + k * LANES,
+            feature(load(planes, misses + NEAR[k]), scale),
+        )
     west, north = load(planes, values + WEST), load(planes, values + NORTH)
     corner, ahead = load(planes, values + NORTH_WEST), load(planes, values + NORTH_EAST)
     store(units, _LOG_SCALE, feature(at_most(rough_log2(scale / width), 3.0), 1.0))

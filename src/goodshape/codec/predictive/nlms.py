@@ -15,12 +15,18 @@ _TINY = 1e-20  # keeps the weights from decaying to subnormal numbers
 
 
 @exact_kernel
+def blend_with_lane_above(rows: Array, at: int) -> Lanes:
+    """A running mean in two dimensions. A row of zeros lies before `at`."""
+    blended = 0.5 * _KEPT * (load(rows, at) + load(rows, at - 1)) + _TINY
+    store(rows, at, blended)
+    return blended
+
+
+@exact_kernel
 def predict_miss(weights: Array, planes: Array, misses: int) -> Lanes:
     miss = spread(0.0)
     for k in range(_N_WEIGHTS):
-        at = (2 * k + 1) * LANES
-        weight = 0.5 * _KEPT * (load(weights, at) + load(weights, at - 1)) + _TINY
-        store(weights, at, weight)
+        weight = blend_with_lane_above(weights, (2 * k + 1) * LANES)
         miss += weight * load(planes, misses + NEAR[k])
     return miss
 

@@ -28,7 +28,11 @@ from goodshape.codec.predictive.features import (
     CORRECTION,
     FEATURES,
     FIRST_SLICE_TAPS,
+    LASTING_LONG_MISS,
+    LASTING_MISS,
     LATER_SLICE_TAPS,
+    LONG_FIT,
+    LONG_MISS,
     MISSES,
     N_PLANES,
     NORTH_EAST,
@@ -40,9 +44,21 @@ from goodshape.codec.predictive.features import (
     origin_of,
     tap_table,
 )
-from goodshape.codec.predictive.least_squares import N_TAPS, REFIT_EVERY, add_samples, refit
+from goodshape.codec.predictive.least_squares import (
+    LONG,
+    N_TAPS,
+    REFIT_EVERY,
+    SHORT,
+    add_samples,
+    refit,
+)
 from goodshape.codec.predictive.mixture import N_WORK_ROWS, code_symbols, load_mixture
-from goodshape.codec.predictive.nlms import N_WEIGHT_ROWS, learn_miss, predict_miss
+from goodshape.codec.predictive.nlms import (
+    N_WEIGHT_ROWS,
+    blend_with_lane_above,
+    learn_miss,
+    predict_miss,
+)
 from goodshape.codec.predictive.range_coder import decoder_state, encoder_state, finish
 from goodshape.codec.predictive.wavefront import (
     LAG,
@@ -58,7 +74,7 @@ from goodshape.runtime.compiler import exact_kernel
 
 _DRIFT_RATE, _DRIFT_DECAY = 0.005, 0.1
 _GUESS_STEPS = 256.0  # in a grey level, so that a miss is never subnormal
-_FAR = 1e3  # stands for infinity at the ends of the pixels' range
+_FAR = 1e6  # local scales, beyond any miss: it stands for infinity at the ends of the range
 _LANE_NUMBERS = np.arange(LANES, dtype=np.float32)
 
 
@@ -73,6 +89,7 @@ class _Work(NamedTuple):
     elimination: Array
     coefficients: Array
     nlms: Array
+    lasting: Array
     mixture: Array
 
 
@@ -107,10 +124,12 @@ def _walk(
 
     `at` is where each plane starts, and moves on with the steps.
     """
-    units, origins, tapped, samples, moments, elimination, coefficients, nlms, mixture = work
+    units, origins, tapped, samples, moments, elimination, coefficients, nlms, lasting, mixture = (
+        work
+    )
     width, drift = 2.0 * bound + 1.0, 0.0
     y = load(_LANE_NUMBERS, 0)
-    x = y * -LAG
+    x, long_miss = y * -LAG, spread(0.0)
     at += start_of(front)
     for step in range(front.n_steps):
         values, misses = at[VALUES], at[MISSES]
@@ -119,10 +138,11 @@ def _walk(
         scale = local_scale(planes, values, misses, width)
         for plane in range(VALUES, N_PLANES, 2):
             store(origins, plane * LANES, origin_of(planes, at[plane]))
-        origin, change = load(origins, VALUES), spread(0.0)
+        origin, change, long_change = load(origins, VALUES), spread(0.0), spread(0.0)
         for k in range(N_TAPS):
             tap = load(planes, at[taps[k, 0]] + taps[k, 1]) - load(origins, taps[k, 0] * LANES)
-            change += coefficients[k] * tap
+            change += coefficients[SHORT, k] * tap
+            long_change += coefficients[LONG, k] * tap
             store(tapped, k * LANES, tap)
         correction = predict_miss(nlms, planes, misses)
         guess = at_most(at_least(origin + change + correction, 0.0), top)
@@ -130,6 +150,12 @@ def _walk(
 
         describe_slice(planes, at, guess, scale, top, width, units)
         store(units, CORRECTION, feature(correction, scale))
+        store(units, LONG_FIT, feature(origin + long_change - guess, scale))
+        store(units, LONG_MISS, feature(long_miss, scale))
+        lasting_miss = blend_with_lane_above(lasting, LANES)
+        lasting_long_miss = blend_with_lane_above(lasting, 3 * LANES)
+        store(units, LASTING_MISS, feature(lasting_miss, 16.0 * scale))
+        store(units, LASTING_LONG_MISS, feature(lasting_long_miss - lasting_miss, 4.0 * scale))
         if has_earlier:
             describe_earlier(planes, at, guess, scale, units)
         mean, deviation = load_mixture(units, run_net(net[0], net[1], units), mixture)
@@ -160,6 +186,9 @@ def _walk(
         )
         store(planes, values, where_less(0.0, is_inside, value, margin))
         store(planes, misses, is_inside * (value - guess))
+        long_miss = is_inside * (value - origin - long_change)
+        store(lasting, LANES, lasting_miss + is_inside * at_most(abs(value - guess), 4.0 * scale))
+        store(lasting, 3 * LANES, lasting_long_miss + at_most(abs(long_miss), 4.0 * scale))
         copy_outer_lanes(front, planes, values)
         copy_outer_lanes(front, planes, misses)
         if step < front.n_columns:
@@ -168,7 +197,7 @@ def _walk(
         add_samples(samples, step, tapped, scale, value - guess, is_inside)
         learn_miss(nlms, planes, misses, scale)
         if step % REFIT_EVERY == REFIT_EVERY - 1:
-            refit(samples, moments, elimination, coefficients)
+            refit(samples, step, moments, elimination, coefficients)
 
         y += where_less(x + 1.0, front.period - MARGIN, 0.0, LANES)
         x = where_less(x + 1.0, front.period - MARGIN, x + 1.0, -MARGIN)
@@ -188,10 +217,11 @@ class SliceCoder:
             origins=rows_of_lanes(N_PLANES),
             taps=rows_of_lanes(LANES),
             samples=rows_of_lanes(LANES * REFIT_EVERY),
-            moments=rows_of_lanes(LANES),
+            moments=rows_of_lanes(2 * LANES).reshape(2, LANES, LANES),
             elimination=rows_of_lanes(LANES),
-            coefficients=rows_of_lanes(1)[0],
+            coefficients=rows_of_lanes(2),
             nlms=rows_of_lanes(N_WEIGHT_ROWS),
+            lasting=rows_of_lanes(4),
             mixture=rows_of_lanes(N_WORK_ROWS),
         )
 

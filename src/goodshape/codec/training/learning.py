@@ -1,7 +1,6 @@
 """Training the codec's networks with the ordinary engine: only the loss is the codec's own."""
 
 import math
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +19,8 @@ from goodshape.runtime.monitor import Monitor
 from goodshape.solvers.adam import adam
 from goodshape.solvers.driver import Driver, Limits
 from goodshape.solvers.stochastic import Epochs
+
+_CHECKED = 10_000  # examples on which the driver looks for divergence
 
 
 class CodeLength(NamedTuple):
@@ -82,5 +83,7 @@ def learn(
         1024 if n_examples > 1e7 else 256,
     )
     epochs = Epochs(count, len(examples), batch, rate, np.random.default_rng(0))
-    driver = Driver(objective_on(network, examples), Limits(count), monitor or Monitor(), share)
-    return driver.run(partial(adam, epochs=epochs), weights).weights
+    problem, sample = objective_on(network, examples), examples[:: 1 + len(examples) // _CHECKED]
+    driver = Driver(objective_on(network, sample), Limits(count), monitor or Monitor(), share)
+    run = driver.run(lambda _, start, report: adam(problem, start, report, epochs), weights)
+    return run.weights

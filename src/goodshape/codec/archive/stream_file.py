@@ -1,4 +1,4 @@
-"""`.gsi` format 1: a pixel stream, with a note of its source. These files must always open."""
+"""A `.gsi` file that is a bare pixel stream. In format 1 it may have a note of its source."""
 
 from functools import cached_property
 
@@ -7,12 +7,16 @@ from goodshape.codec.container import MAX_METADATA, Mode, inflate, reporting_dam
 from goodshape.codec.decoder import decode
 from goodshape.codec.images.dicom_tags import marked_as_lossy, with_pixels
 from goodshape.codec.images.export import SUFFIXES, export
-from goodshape.codec.nets import Nets
+from goodshape.codec.model_file import Nets
 
 
-class Format1:
-    def __init__(self, content: bytes, nets: Nets, n_jobs: int | None) -> None:
-        self.stream = unpack(content)
+class StreamFile:
+    is_plain = True
+
+    def __init__(
+        self, content: bytes, nets: Nets, n_jobs: int | None, may_be_damaged: bool = False
+    ) -> None:
+        self.stream = unpack(content, may_be_damaged)
         with reporting_damage():
             kind, _, self._details = inflate(self.stream.metadata, MAX_METADATA).partition(b"\n")
         self._kind = next((each for each in SUFFIXES if each.encode() == kind), ".npy")

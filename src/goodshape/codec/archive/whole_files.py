@@ -20,10 +20,9 @@ from goodshape.codec.images.dicom_tags import marked_as_lossy
 from goodshape.codec.images.export import export
 from goodshape.codec.images.layout import Layout, Region
 from goodshape.codec.images.png import deflate_png
-from goodshape.codec.nets import Nets
-from goodshape.codec.patches import apply_patches
+from goodshape.codec.model_file import Nets
 
-VERSION = 2
+HOLDS_FILES = b"F"  # where a bare pixel stream has its mode
 _KINDS = (".dcm", ".png", ".tif", ".pgm", ".ppm", ".pbm", ".npy")
 
 
@@ -50,12 +49,10 @@ class Member:
             raise ValueError("The kind or the goal is unknown.")
 
 
-def pack(
-    members: list[Member], residues: bytes, stream: bytes = b"", patches: bytes = b""
-) -> bytes:
+def pack(members: list[Member], residues: bytes, stream: bytes = b"") -> bytes:
     """`residues` are packed already."""
-    sections = [to_bytes({"members": list(map(asdict, members))}), stream, patches, residues]
-    return container.seal(VERSION, container.join_sections(sections))
+    sections = [to_bytes({"members": list(map(asdict, members))}), stream, residues]
+    return container.seal(HOLDS_FILES + container.join_sections(sections))
 
 
 def _read_member(fields: dict[str, Any]) -> Member:
@@ -65,17 +62,19 @@ def _read_member(fields: dict[str, Any]) -> Member:
     return typed(Member, fields | {"layout": layout or None})
 
 
-class Format2:
+class WholeFiles:
     """An opened file. Its pixels are decoded when they are first needed.
 
     It has one member with no name, or is a group: named members, with one frame each.
     """
 
-    def __init__(self, content: bytes, nets: Nets, n_jobs: int | None) -> None:
-        body = container.unseal(content)
+    def __init__(
+        self, content: bytes, nets: Nets, n_jobs: int | None, may_be_damaged: bool = False
+    ) -> None:
+        body = container.unseal(content, may_be_damaged)
         with reporting_damage():
-            manifest, stream, self._patches, self._packed = container.split_sections(body)
-        self.stream = container.unpack(stream) if stream else None
+            manifest, stream, self._packed = container.split_sections(body[len(HOLDS_FILES) :])
+        self.stream = container.unpack(stream, may_be_damaged) if stream else None
         with reporting_damage():
             members = [_read_member(each) for each in from_bytes(manifest)["members"]]
             self.members = {each.name: each for each in members}
@@ -104,12 +103,7 @@ class Format2:
 
     @cached_property
     def words(self) -> Array | None:
-        if not self.stream:
-            return None
-        words = decode(self.stream, self._nets, self._n_jobs)
-        with reporting_damage():
-            apply_patches(words, self._patches)
-        return words
+        return decode(self.stream, self._nets, self._n_jobs) if self.stream else None
 
     @cached_property
     def residues(self) -> list[bytes]:
@@ -139,8 +133,13 @@ class Format2:
         return content
 
     @property
+    def is_plain(self) -> bool:
+        """Whether the stream holds the pixels themselves."""
+        return all(each.is_plain for each in self.members.values())
+
+    @property
     def pixels(self) -> Array:
-        if self.words is not None and all(each.is_plain for each in self.members.values()):
+        if self.words is not None and self.is_plain:
             return self.words
         images = [read_source(io.BytesIO(self.restored(name))).pixels for name in self.members]
         return np.array(images if self.is_group else images[0])
