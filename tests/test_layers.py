@@ -15,3 +15,10 @@ def test_imports_point_one_way():
             r"^\s*(?:from|import) goodshape\.(\w+)", path.read_text(encoding="utf-8"), re.MULTILINE
         )
         assert all(order.index(name) >= order.index(path.parent.name) for name in imported), path
+
+
+def test_no_decoder_calls_a_kernel_of_the_training_engine():
+    root = Path(goodshape.__file__).parent / "codec"
+    for path in set(root.rglob("*.py")) - set(root.glob("training/*.py")):
+        engine = re.findall(r"from goodshape\.network\.(\w+)", path.read_text(encoding="utf-8"))
+        assert set(engine) <= {"architecture"}, path

@@ -127,7 +127,7 @@ def scan(n_slices, side=140):
 @pytest.mark.parametrize("goal", [{}, {"max_error": 1}])
 def test_the_slices_before_are_context(goal):
     pixels = scan(8)
-    assert len(compress(pixels, **goal)) < 0.8 * sum(len(compress(each, **goal)) for each in pixels)
+    assert len(compress(pixels, **goal)) < 0.7 * sum(len(compress(each, **goal)) for each in pixels)
 
 
 def test_a_deflated_slice_restarts_the_context():

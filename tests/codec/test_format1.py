@@ -36,3 +36,9 @@ def test_released_names_no_longer_clash(run):
     assert run("decompress", "old", "-o", "back").code == 0
     assert pydicom.dcmread("back/IM1") == pydicom.dcmread(RESTORED / "exact.dcm")
     assert pydicom.dcmread("back/IM1.dcm") == pydicom.dcmread(RESTORED / "lossy.dcm")
+
+
+def test_a_released_model_also_writes_the_new_format(run):
+    assert run("compress", RESTORED / "deep.pgm", "-o", "new.gsi", "--model", MODEL).code == 0
+    assert Path("new.gsi").read_bytes()[4] == 2
+    assert run("verify", "new.gsi", "--model", MODEL, "--against", RESTORED / "deep.pgm").code == 0

@@ -1,8 +1,10 @@
 """Training a model in rounds, as what a network must predict depends on how it has coded so far."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import cycle
 
 import numpy as np
 
@@ -19,6 +21,7 @@ from goodshape.runtime.monitor import Monitor
 from goodshape.runtime.workers import count_threads, workers
 
 _CROP, _CROP_SLICES = 384, 5
+_BOUNDS = (0, 1, 0, 2, 0, 4, 0)  # in turn, for lossless and bounded coding
 MAX_EXAMPLES = 4_000_000
 # Each round's share of the steps, and its rate. Bounded coding feeds on its own predictions, so
 # the last rounds change little and let it settle.
@@ -36,12 +39,16 @@ def _untrained(like: Net) -> Net:
     return like.with_real_weights(weights)
 
 
-def _crop(scans: Sequence[Array], n_slices: int, rng: np.random.Generator) -> Array:
+def _crop(
+    scans: Sequence[Array], n_slices: int, rng: np.random.Generator, size: float = _CROP**2
+) -> Array:
     """A random box. Some are shrunk, which stands for sharper and for deeper images."""
     scan, shrink = scans[int(rng.integers(len(scans)))], rng.choice([1, 2, 3], p=[0.8, 0.12, 0.08])
     shrink = shrink if min(scan.shape[1:]) >= 32 * shrink else 1
     depth = min(len(scan), n_slices)
-    height, width = (min(each // shrink, int(_CROP / depth**0.5)) for each in scan.shape[1:])
+    height, width = (
+        min(each // shrink, math.ceil((size / depth) ** 0.5)) for each in scan.shape[1:]
+    )
     sides = np.array([depth, shrink * height, shrink * width])
     corner = rng.integers(scan.shape - sides + 1)
     piece = scan[tuple(map(slice, corner, corner + sides))].astype(np.int64) - int(scan.min())
@@ -63,8 +70,9 @@ def _lossless_round(
     scans: Sequence[Array], nets: Nets, count: int, train: Train, seed: int
 ) -> Nets:
     rng, examples = np.random.default_rng([seed, 0]), Examples(nets.pixel, count, 7)
-    for _ in range(1 + 7 * count // _CROP**2):
-        piece, bound = _crop(scans, _CROP_SLICES, rng), int(rng.choice([0, 0, 0, 0, 1, 2, 4]))
+    bounds, size = cycle(_BOUNDS), min(_CROP**2, max(7 * count / (2 * len(_BOUNDS)), 48**2))
+    for _ in range(math.ceil(7 * count / size)):
+        piece, bound = _crop(scans, _CROP_SLICES, rng, size), next(bounds)
         coder = SliceCoder(piece.shape[1:], max(255, int(piece.max())), bound, nets.pixel)
         for image in piece:
             coder.encode(image, examples)
