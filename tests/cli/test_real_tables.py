@@ -103,3 +103,13 @@ def test_a_row_of_missing_values_keeps_its_place_and_an_empty_row_is_named(run, 
     Path("t.csv").write_text("a,b,c\n0,0,0\nNA,NA,NA\n\n0,0,0\n")
     assert list(predictions(run)["flags"].notna()) == [False, True, False]
     assert "Skipped 1 empty row" in run("predict", "m.npz", "t.csv").err
+
+
+def test_every_command_can_choose_among_tables(run, frame):
+    other = frame.rename(columns=str.upper).add_prefix("other ")
+    Path("t.csv").write_text(f"{frame[:60].to_csv(index=False)}\n{other.to_csv(index=False)}")
+    out = run(*FIT, "-t", "y", "--no-score", "--table", "1").out
+    assert "Read 60 rows" in out
+    assert "Skipped table 2 (120 row(s) of other A" in out
+    assert len(predictions(run, "--table", "1")) == 60
+    assert run("diagnose", "m.npz", "t.csv", "--table", "1").code == 0

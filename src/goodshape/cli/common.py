@@ -19,7 +19,10 @@ if TYPE_CHECKING:
 Json = Annotated[bool, typer.Option("--json", help="Print the results as JSON.")]
 Jobs = Annotated[int | None, typer.Option(help="Cores to use.", show_default="all")]
 Page = Annotated[Path | None, typer.Option("--report", help="Write a report page, as HTML.")]
-Sheet = Annotated[str | None, typer.Option(help="The sheet to read, in an .xlsx file.")]
+Sheet = Annotated[str | None, typer.Option(help="The sheet to read, in a workbook.")]
+TableNumber = Annotated[
+    int | None, typer.Option("--table", min=1, help="Which table to read, if the file has several.")
+]
 Scheduler = Annotated[str | None, typer.Option(help="A Dask scheduler's address, to work there.")]
 Missing = Annotated[
     list[str] | None, typer.Option(help="Read cells with this text as empty; repeatable.")
@@ -27,12 +30,16 @@ Missing = Annotated[
 
 
 def read_for_model(
-    path: Path, model: "Model", missing: list[str] | None, sheet: str | None
+    path: Path,
+    model: "Model",
+    missing: list[str] | None,
+    sheet: str | None,
+    table: int | None = None,
 ) -> "pd.DataFrame":
     """Read a table, keeping as text the columns that the model knows as categories."""
     from goodshape.tables.read import read_table
 
-    frame = read_table(path, missing or (), model.inputs.layout.text_names, sheet)
+    frame = read_table(path, missing or (), model.inputs.layout.text_names, sheet, table)
     for each in frame.attrs.get("skipped", ()):
         say(f"Skipped {each}.")
     return frame

@@ -6,7 +6,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from goodshape.cli.common import Json, Missing, Page, Sheet, print_json, read_for_model, say
+from goodshape.cli.common import (
+    Json,
+    Missing,
+    Page,
+    Sheet,
+    TableNumber,
+    print_json,
+    read_for_model,
+    say,
+)
 from goodshape.files import check_output
 
 if TYPE_CHECKING:
@@ -32,6 +41,7 @@ def diagnose(
     report: Page = None,
     missing: Missing = None,
     sheet: Sheet = None,
+    table_number: TableNumber = None,
     as_json: Json = False,
 ) -> None:
     """Say whether a model is sound, what is wrong with it, and what mends that."""
@@ -41,7 +51,7 @@ def diagnose(
     from goodshape.model.file import load_model
 
     fitted = load_model(model)
-    result = _diagnose_table(fitted, read_for_model(table, fitted, missing, sheet))
+    result = _diagnose_table(fitted, read_for_model(table, fitted, missing, sheet, table_number))
     if as_json:
         print_json({
             "verdict": result.verdict,

@@ -16,6 +16,7 @@ from goodshape.cli.common import (
     Page,
     Scheduler,
     Sheet,
+    TableNumber,
     on_cluster,
     print_json,
     say,
@@ -63,6 +64,7 @@ def fit(
     categorical: Annotated[list[str] | None, Option(help="These columns are categories.")] = None,
     missing: Missing = None,
     sheet: Sheet = None,
+    table_number: TableNumber = None,
     log_inputs: Annotated[list[str] | None, Option(help=_LOG_HELP)] = None,
     log_targets: Annotated[list[str] | None, Option(help=_LOG_HELP)] = None,
     outliers: Annotated[
@@ -99,7 +101,7 @@ def fit(
     from goodshape.training.settings import Settings
 
     text = [*(categorical or ()), *_names(categorical, ())]
-    frame, cross = read_table(table, missing or (), text, sheet), score and not test
+    frame, cross = read_table(table, missing or (), text, sheet, table_number), score and not test
     known = frame.columns
     frame = with_categories(frame, _names(categorical, known))
     settings = Settings(
@@ -127,9 +129,10 @@ def fit(
     if max_time and cross and settings.describes_network:  # scoring may take further fits
         settings = replace(settings, max_time=max_time / 2)
     if test:
-        test_set = roles.dataset(
-            read_table(test, missing or (), dataset.inputs.text_names, sheet), dataset
-        )
+        test_frame = read_table(test, missing or (), dataset.inputs.text_names, sheet, table_number)
+        for each in test_frame.attrs["skipped"]:
+            say(f"In {test}, skipped {each}.")
+        test_set = roles.dataset(test_frame, dataset)
     description = roles.describe(frame, dataset)
     if not as_json:
         print(*description, sep="\n", flush=True)

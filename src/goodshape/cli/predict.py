@@ -6,7 +6,16 @@ from typing import Annotated
 
 import typer
 
-from goodshape.cli.common import Jobs, Json, Missing, Sheet, print_json, read_for_model, say
+from goodshape.cli.common import (
+    Jobs,
+    Json,
+    Missing,
+    Sheet,
+    TableNumber,
+    print_json,
+    read_for_model,
+    say,
+)
 from goodshape.files import atomic_write, check_output
 
 
@@ -21,6 +30,7 @@ def predict(
     ] = None,
     missing: Missing = None,
     sheet: Sheet = None,
+    table_number: TableNumber = None,
     jobs: Jobs = None,
     as_json: Json = False,
 ) -> None:
@@ -34,7 +44,7 @@ def predict(
     from goodshape.tables.write import write_csv
 
     fitted = load_model(model)
-    rows = fitted.table(read_for_model(table, fitted, missing, sheet))
+    rows = fitted.table(read_for_model(table, fitted, missing, sheet, table_number))
     predicted, names = fitted.predict(rows, jobs), fitted.outputs.names
     if fitted.labels is None:
         columns = list(zip(names, predicted.T, strict=True))

@@ -1,0 +1,21 @@
+"""Choosing one of the tables in a file."""
+
+from collections.abc import Sequence
+
+from goodshape.data.table import listed
+
+
+def describe(names: Sequence[str], n_rows: int) -> str:
+    return f"{n_rows:,} row(s) of {listed([name for name in names if name], 4)}"
+
+
+def choose(descriptions: Sequence[str], default: int, table: int | None) -> tuple[int, list[str]]:
+    """The place of the table that is numbered `table` from 1, and a note about any others."""
+    entries = [f"table {number} ({each})" for number, each in enumerate(descriptions, 1)]
+    if table is not None and not 1 <= table <= len(entries):
+        raise ValueError(f"There is no table {table}; the file has {listed(entries)}.")
+    place = default if table is None else table - 1
+    others = entries[:place] + entries[place + 1 :]
+    if not others:
+        return place, []
+    return place, [f"{listed(others)}, and read table {place + 1}; --table N chooses another"]
