@@ -97,7 +97,8 @@ FILES = {
     "PVGIS": (
         "Latitude (decimal degrees):\t45.000\nElevation (m):\t250\nmonth,year\n"
         + "".join(f"{n},2007\n" for n in range(1, 13)) + "time(UTC),T2m,RH,G(h)\n",
-        "20070101:0010,{a},{b},{y}", "\nT2m: 2-m air temperature (degree Celsius)\n\nPVGIS (c), 2020\n",
+        "20070101:0010,{a},{b},{y}",
+        "\nT2m: 2-m air temperature (degree Celsius)\n\nPVGIS (c), 2020\n",
         "T2m|RH|G(h)",
     ),
     "write.table": ('"a" "b" "kind" "y"\n', '"{i}" {a} {b} "bare steel" {y}', "", "a|b|y"),

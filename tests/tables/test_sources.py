@@ -9,6 +9,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+from odf.table import TableRow
 from scipy.io import savemat
 
 from goodshape.tables.read import read_table
@@ -72,9 +73,13 @@ def test_a_workbook_gives_merged_cells_dates_and_times(tmp_path):
 
 
 def test_merged_cells_in_ods(tmp_path):
-    table = pd.DataFrame({"oven": [100, 100, 120, 120], "run": [1, 2, 1, 2], "y": X[:4, 0]})
-    table.set_index(["oven", "run"]).to_excel(tmp_path / "t.ods", engine="odf")
-    np.testing.assert_allclose(read_table(tmp_path / "t.ods"), table)
+    path = tmp_path / "t.ods"
+    table = pd.DataFrame({"y": [0.5, 1.5, 2.5], "oven": [90, 100, None]})
+    with pd.ExcelWriter(path, engine="odf") as writer:
+        table.to_excel(writer, index=False, startrow=1)
+        row = writer.book.getElementsByType(TableRow)[3]
+        row.childNodes[1].setAttribute("numberrowsspanned", 2)
+    assert list(read_table(path).oven) == [90, 100, 100]
 
 
 def test_xls(tmp_path):

@@ -223,7 +223,7 @@ def _is_data_under_names(row: Row, profile: _Profile) -> bool:
     if not row.kinds or not profile.is_flawed(row):
         return False
     pro, contra = profile.tally(row)
-    units = sum(map(is_unit, row.filled))
+    units = any(is_unit(cell) for cell in row.filled if cell != "1")
     return not units if contra <= 1 else pro > (row.cells.count("1") if units else 0)
 
 
@@ -259,13 +259,13 @@ def _grow(rows: Sequence[Row], start: int) -> Layout:
     keys = [row.cells[0] for row in data if row.count == 1]
     is_keyed = len(set(keys)) == len(keys)
     if n_cells == 1:
-        size *= 0.6 if profile.value_columns else 0.05
+        size *= 0.4 if profile.value_columns else 0.05
     elif len(profile.value_columns) <= 1 and 0 not in profile.value_columns:
         size *= 0.2 if is_keyed or profile.value_columns else 1  # as in a list of settings
     if not header:
-        return Layout(None, [], data, n_cells, size / 4)
+        return Layout(None, [], data, n_cells, size / 5)
 
-    size *= max(merit(header, profile.columns, n_cells), 0.5) ** 2
+    size *= max(merit(header, profile.columns, n_cells), 0.6) ** 2
     place = rows.index(header)
     is_commented = place > 0 and "".join(rows[place - 1].cells)[:1] == header.cells[0][:1]
     names = names_in(header, n_cells, is_commented)

@@ -13,7 +13,8 @@ from python_calamine import CalamineError
 
 from goodshape.tables.choice import choose, describe
 from goodshape.tables.columns import Reading, to_frame
-from goodshape.tables.text import read_text
+from goodshape.tables.large import MIN_BYTES, read_large
+from goodshape.tables.text import parse_text
 from goodshape.tables.workbook import read_workbook
 
 _ENCODINGS = ["utf-8", "windows-1252", "latin-1"]  # the first that is valid, if there is no mark
@@ -48,7 +49,7 @@ def read_table(
     chooses among several, from 1. `attrs["skipped"]` says what else the file holds.
     """
     suffix, reading = path.suffix.lower(), Reading(missing, text)
-    path.stat()  # the same error for a missing file of any format
+    is_large = path.stat().st_size >= MIN_BYTES
     try:
         if suffix in (".parquet", ".pq"):
             return _read_parquet(path, reading, table)
@@ -58,6 +59,8 @@ def read_table(
             return read_matlab(path, reading, table)
         if suffix in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"):
             return read_workbook(path, reading, sheet, table)
+        if is_large and table is None and (frame := read_large(path, reading)) is not None:
+            return frame
         data = path.read_bytes() or b"\n"
         content = UnicodeDammit(data, user_encodings=_ENCODINGS).unicode_markup or ""
         if "\0" in content:
@@ -65,6 +68,6 @@ def read_table(
                 f"{path} is not text in UTF-8, UTF-16 or Windows-1252, nor named as a workbook, "
                 "a Parquet file or a MATLAB file."
             )
-        return read_text(content, reading, table)
+        return parse_text(content, reading, table)[0]
     except (BadZipFile, CalamineError, csv.Error, pd.errors.ParserError, pa.ArrowInvalid) as error:
         raise ValueError(f"{path} is damaged: {error}") from error

@@ -82,12 +82,18 @@ class Lines:
             for place in range(min(n_cells, _CHECKED_CELLS))
         ]
         # Where quotation marks occur, they must close, or the row goes on in the next line.
-        rest = mark + (r'[^"]*(?:"[^"]*"[^"]*)*$' if self._has_quotes else "")
+        rest = mark + (r'[^"]*(?:"[^"]*"[^"]*)*$' if self.has_quotes else "")
         return "^" + mark.join(cells) + (rest if n_cells > _CHECKED_CELLS else r" *\n")
 
     @cached_property
-    def _has_quotes(self) -> bool:
+    def has_quotes(self) -> bool:
         return b'"' in self.data
+
+    @cached_property
+    def is_spaced(self) -> bool:
+        """Whether spaces part the cells, or precede their quotation marks."""
+        spaced_quote = f'{self.separator} "'.encode()
+        return self.separator == SPACES or (self.has_quotes and spaced_quote in self.data)
 
     def _n_like(self, sample: list[Row], place: int) -> int:
         """How many lines from `place` on are like the sample."""

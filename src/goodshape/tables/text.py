@@ -3,6 +3,7 @@
 import io
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,13 @@ from goodshape.tables.layout import Layout, find_separator, find_tables
 from goodshape.tables.rows import SPACES, Lines, Row
 
 _DECIMAL_SAMPLE = 300  # rows
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str
+    decimal: str
+    n_lines_above: int
 
 
 def _chosen(tables: list[Layout], table: int | None) -> tuple[Layout, list[str]]:
@@ -74,16 +82,16 @@ def _cells(lines: Lines, rows: Sequence[Row], n_names: int) -> list[pa.ChunkedAr
     is_unbroken = sum(row.stop - row.start for row in rows) == len(whole)
     data = whole if is_unbroken else b"".join(view[row.start : row.stop] for row in rows)
     n_cells, separator = max(n_names, *lengths), lines.separator
-    has_quotes = b'"' in lines.data
-    is_spaced = separator == SPACES or (has_quotes and f'{separator} "'.encode() in lines.data)
-    if lengths == {n_cells} and not is_spaced:
+    if lengths == {n_cells} and not lines.is_spaced:
         names = list(map(str, range(n_cells)))
         with suppress(pa.ArrowInvalid):  # Arrow is the faster, but its rows must be of one length
             return csv.read_csv(
                 pa.BufferReader(pa.py_buffer(data)),
                 csv.ReadOptions(column_names=names, block_size=1 << 22, use_threads=False),
                 csv.ParseOptions(
-                    delimiter=separator, newlines_in_values=has_quotes, ignore_empty_lines=False
+                    delimiter=separator,
+                    newlines_in_values=lines.has_quotes,
+                    ignore_empty_lines=False,
                 ),
                 csv.ConvertOptions(
                     check_utf8=False, column_types=dict.fromkeys(names, pa.string())
@@ -120,8 +128,10 @@ def _check_surplus(surplus: list[pa.ChunkedArray], numbers: Array, separator: st
     return [f"remarks after the last column ({listed(sorted(remarks), 3)})"] * bool(remarks)
 
 
-def read_text(text: str, reading: Reading, table: int | None, separator: str = "") -> pd.DataFrame:
-    """One of the tables in `text`."""
+def parse_text(
+    text: str, reading: Reading, table: int | None = None, separator: str = ""
+) -> tuple[pd.DataFrame, Dialect | None]:
+    """One of the tables in `text`, and its dialect if it is plain CSV down to the last line."""
     data = text.encode()
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
@@ -164,7 +174,12 @@ def read_text(text: str, reading: Reading, table: int | None, separator: str = "
     step = len(numbers) // _DECIMAL_SAMPLE + 1
     sample = (cells[::step].to_pylist() for _, cells in named)
     cells = pa.Table.from_arrays([each for _, each in named], [name for name, _ in named])
-    frame = to_frame(cells, reading, decimal_mark(sample, lines.separator))
+    decimal = decimal_mark(sample, lines.separator)
+    frame = to_frame(cells, reading, decimal)
     frame.index = pd.Index(numbers)
     frame.attrs["skipped"] = notes + frame.attrs["skipped"]
-    return frame
+    runs_to_end = len(numbers) and numbers[0] + len(numbers) == rows[-1].number + 1
+    if not runs_to_end or decimal in ("", lines.separator) or lines.is_spaced:
+        return frame, None
+    n_lines_above = lines.data.count(b"\n", 0, layout.rows[0].start)
+    return frame, Dialect(lines.separator, decimal, n_lines_above)

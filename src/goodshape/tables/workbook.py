@@ -14,7 +14,7 @@ from python_calamine import CalamineSheet, CalamineWorkbook
 
 from goodshape.data.table import listed, plain_name
 from goodshape.tables.columns import Reading
-from goodshape.tables.text import read_text
+from goodshape.tables.text import parse_text
 
 Range = tuple[tuple[int, int], tuple[int, int]]
 _ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
@@ -79,7 +79,7 @@ def read_workbook(
     csv.writer(text, delimiter="\t", lineterminator="\n").writerows(
         map(_spelt, row) for row in grid
     )
-    frame = read_text(text.getvalue(), reading, table, separator="\t")
+    frame, _ = parse_text(text.getvalue(), reading, table, separator="\t")
     for kinds, parse in (
         (datetime.date, lambda cells: pd.to_datetime(cells, format="ISO8601")),
         (datetime.time | datetime.timedelta, pd.to_timedelta),
