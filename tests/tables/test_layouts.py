@@ -114,6 +114,8 @@ FILES = {
         "X|CH1|CH2",
     ),
     "COMSOL": ("% Model: a.mph\n% Nodes: 9\n% x      y      T\n", "{a}   {b}   {y}", "", "x|y|T"),
+    "comments of as many words": ("# made by Smith\n# a b y\n", "{a} {b} {y}", "", "a|b|y"),
+    "a counter named #": ("#,a,b,y,Event\n", "{i},{a},{b},{y}", "", "a|b|y"),
     "spectra": ("sample,400,410,420\n", "s{i},{a},{b},{y}", "", "400|410|420"),
     "statistics under the names": (
         "run,a,b,y\nMin,1,1,3\nMax,9,9,27\n", "{i},{a},{b},{y}", "", "a|b|y",
@@ -217,6 +219,14 @@ def test_the_larger_table_is_read_and_the_other_offered(gap, tmp_path):
     assert len(read(tmp_path, text.replace("p,q,r", "a,b,y"))) == 500
 
 
+def test_segments_with_their_own_preambles_are_joined(tmp_path):
+    above = "Channels\t2\t\t\nSamples\t9\t9\t\nX0\t0.0\t0.0\t\nX_Value\tF\tS\tComment\n"
+    segments = (
+        above + body("{a}\t{b}\t{y}", rows) + "\n" for rows in np.split(values(200), [50, 150])
+    )
+    np.testing.assert_array_equal(read(tmp_path, "".join(segments)).iloc[:, :3], values(200))
+
+
 def test_remarks_after_aligned_rows(tmp_path):
     frame = read(tmp_path, "a b y\n" + body("{a} {b} {y}", values(60)) + "1 2 3 Provisional\n" * 3)
     assert frame.shape == (63, 3)
@@ -231,6 +241,7 @@ def test_remarks_after_aligned_rows(tmp_path):
         "doors,size\nmore,big\nmore,low\n2,big\n4,low\n2,low\nmore,big\n", "name,y\nAl,1\nMax,2\n",
         'a,"b\nc",d\n1,"x\ny",2\n3,z,4\n', "# of runs,% fat\n1,2\n", "a,b,c\n1,,\n2,,\n3,4,5\n",
         "a,b\nx y,\nz,2\nx w,\nq,3\n", "a,b,c\nx,y,1\nx,z,\nw,y,2\n", "a,b\n,\n1,\n",
+        "V\n1\n", "p,q\nx,y\n,y\nz,z\nz,z\nz,z\n", "id,t,y\ns1,p,\ns2,q,\ns3,r,1\n",
     ],
 )  # fmt: skip
 def test_small_plain_tables_read_as_in_pandas(text, tmp_path):

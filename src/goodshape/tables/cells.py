@@ -12,7 +12,7 @@ SHEET_ERRORS = ("#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE
 # Empty in a column of numbers, but possibly a category's name in a column of text.
 NO_NUMBER = (
     *("NA", "N/A", "n/a", "NaN", "nan", "NAN", "-nan", "NULL", "null", "None", "<NA>", "NaT"),
-    *("---", "#NV", "#WERT!", "#ZAHL!"),
+    *("---", "***", "#NV", "#WERT!", "#ZAHL!"),
 )
 
 

@@ -18,12 +18,16 @@ def is_unit(cell: str) -> bool:
     return bool(_UNIT(cell))
 
 
+def _is_comment(row: Row) -> bool:
+    return bool(_COMMENT.match(row.cells[0]))
+
+
 def names_in(row: Row, n_cells: int, is_commented: bool = False) -> list[str]:
     """The row's cells as names, without the mark that makes the line a comment."""
     names = [" ".join(cell.split()) for cell in row.cells[: len(row.kinds)]]
     mark = _COMMENT.match(names[0])
     if mark and mark.end() == len(names[0]):  # alone, # may name a counter
-        return names[1:] if len(names) == n_cells + 1 else names
+        return names[1:] if row.is_aligned and len(names) == n_cells + 1 else names
     if mark and (is_commented or names[0][0] in "#/"):
         names[0] = names[0][mark.end() :]
     return names
@@ -60,6 +64,13 @@ def find_header(above: Sequence[Row], columns: Sequence[int], n_cells: int) -> R
             penalty += 0.02 if best else 0
             continue
         score = merit(row, columns, n_cells)
+        if (
+            best
+            and _is_comment(row)
+            and _is_comment(best)
+            and not any(map(is_unit, best.filled[1:]))
+        ):
+            penalty += 0.02  # comments end with the names
         if score - penalty >= most:
             best, most = row, score - penalty
         if best and (not score or row.has_values):

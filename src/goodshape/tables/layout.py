@@ -23,7 +23,8 @@ _MAX_NOTES = 10  # lines in a row, among the data above a seed
 _NOTE = re.compile(r"(?i)[^\w<>+-]|end\b|.*:|\S+ \S+ \S").match
 _RULE = re.compile(r":?[-=_*]{3,}:?").fullmatch
 _TOTAL = re.compile(
-    r"(?i)((grand |sub)?totals?|sums?|summe|gesamt|mean|average|avg|mittelwert)\b\W*(\(.*\))?"
+    r"(?i)((grand |sub)?totals?|tots/avgs|sums?|summe|gesamt|mean|average|avg|mittelwert)"
+    r"\b\W*(\(.*\))?"
 ).fullmatch
 _STATISTIC = re.compile(
     r"(?i)(min(imum)?|max(imum)?|median|count|n|sd|std?\.? ?(dev\w*)?)\W*"
@@ -104,6 +105,13 @@ class _Profile:
         pro, contra = self.tally(row)
         return self.has_shape(row) and pro > contra and not self.is_summary(row)
 
+    def is_typical(self, row: Row) -> bool:
+        """Whether it also has words only where the run has them."""
+        return self.is_sure(row) and all(
+            (place in self.columns and place not in self.value_columns) or place > self.columns[-1]
+            for place, _ in _words(row)
+        )
+
     def agrees(self, row: Row) -> bool:
         """Whether the row is data if it adjoins the run."""
         pro, contra = self.tally(row)
@@ -154,10 +162,12 @@ def _top(rows: Sequence[Row], start: int, profile: _Profile) -> int:
             continue
         if place == top - 1:
             # Names do not repeat, so a word that does is a flaw in the data.
-            repeats = place and set(_words(row)) & set(_words(rows[place - 1]))
-            is_data = profile.agrees(row) or (repeats and row.has_values and profile.is_flawed(row))
+            repeats = place > 0 and not set(_words(row)).isdisjoint(_words(rows[place - 1]))
+            is_no_header = (repeats and row.has_values) or not profile.tally(row)[1]
+            is_data = profile.agrees(row) or (is_no_header and profile.is_flawed(row))
         else:
-            is_data = profile.value_columns and profile.is_sure(row) and not profile.tally(row)[1]
+            # Among text alone, a title or a note is known only by its shape.
+            is_data = profile.is_typical(row) and bool(profile.value_columns or not n_notes)
         if is_data:
             top, n_notes = place, 0
         elif n_notes == _MAX_NOTES or profile.could_name(row, 0.3):
@@ -176,7 +186,7 @@ def _data_from(rows: Sequence[Row], header: Row | None, profile: _Profile) -> li
             gap.append(row)
         elif not gap and (profile.agrees(row) or profile.is_flawed(row)):
             data.append(row)
-        elif gap and profile.is_sure(row):
+        elif gap and profile.is_typical(row):
             notes = [each for each in gap if each.kinds]
             is_repeat = header and any(each.filled == header.filled for each in notes)
             if not is_repeat:
@@ -246,6 +256,8 @@ def _grow(rows: Sequence[Row], start: int) -> Layout:
         flawed = [row for row in rows[first:top] if _is_data_under_names(row, profile)]
     else:
         flawed = []
+        while not profile.value_columns and top < start and not profile.is_sure(rows[top]):
+            top += 1  # a padded title
         if _heads_its_run(rows[top], profile):
             header, top = rows[top], top + 1
     data = _without_footer(flawed + _data_from(rows[top:], header, profile), profile)
@@ -265,7 +277,8 @@ def _grow(rows: Sequence[Row], start: int) -> Layout:
     if not header:
         return Layout(None, [], data, n_cells, size / 5)
 
-    size *= max(merit(header, profile.columns, n_cells), 0.6) ** 2
+    if n_cells > 1:
+        size *= max(merit(header, profile.columns, n_cells), 0.6) ** 2
     place = rows.index(header)
     is_commented = place > 0 and "".join(rows[place - 1].cells)[:1] == header.cells[0][:1]
     names = names_in(header, n_cells, is_commented)

@@ -71,7 +71,7 @@ def read_matlab(path: Path, reading: Reading, table: int | None) -> pd.DataFrame
     place, notes = choose([describe(list(_columns(arrays, n)), n) for n in lengths], 0, table)
     n_rows = lengths[place]
     frame = to_frame(pa.table(_columns(arrays, n_rows)), reading)
-    if unused := [name for name in variables if n_rows not in np.shape(arrays.get(name))]:
+    if unused := [name for name in variables if n_rows not in np.shape(arrays.get(name, 0))]:
         notes.insert(0, f"{listed(unused)}: no vector or matrix of {n_rows:,} samples")
     frame.attrs["skipped"] += notes
     return frame

@@ -28,6 +28,7 @@ class Row:
     number: int  # from 1, as a spreadsheet would show
     start: int  # in bytes
     stop: int
+    is_aligned: bool  # by spaces or tabs
     count: int = 1
 
     @cached_property
@@ -113,7 +114,7 @@ class Lines:
             cells = [cell.strip() for cell in cells]
             kinds = [ABSENT if cell and cell in missing else kind_of(cell) for cell in cells]
             start, stop = self._offsets[[place, place + n_lines]].tolist()
-            row = Row(cells, "".join(kinds).rstrip(), number, start, stop)
+            row = Row(cells, "".join(kinds).rstrip(), number, start, stop, self.separator.isspace())
             yield row
             place, number = place + n_lines, number + 1
             if not row.kinds:
