@@ -87,8 +87,9 @@ def _worth_a_look(table: Table) -> Array:
     ends *= [[1], [-1]]
     repeats = (sample == ends[:, :, None]).sum(axis=2)
     is_spelt = np.vectorize(_is_spelt_like_a_code, otypes=[bool])(np.nan_to_num(ends))
-    is_text = np.array([bool(known) for known in table.categories])
-    return np.flatnonzero((((repeats != 1) | is_spelt) & (ends != 0)).any(axis=0) & ~is_text)
+    is_exempt = np.array([bool(known) for known in table.categories])
+    is_exempt[[each.place for each in table.dates]] = True
+    return np.flatnonzero((((repeats != 1) | is_spelt) & (ends != 0)).any(axis=0) & ~is_exempt)
 
 
 def _follows_inputs(is_marked: Array, inputs: Table) -> bool:

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from goodshape.arrays import Array
-from goodshape.data.table import MAX_CATEGORIES, Table, is_frame, label, to_table
+from goodshape.data.dates import date_kind
+from goodshape.data.frames import as_pandas, is_frame
+from goodshape.data.table import MAX_CATEGORIES, Table, label, to_table
 
 _CHUNK_CELLS = 1 << 19
 
@@ -50,7 +52,7 @@ class Dataset:
 
 
 def _one_for_each_row(values: Any, name: str, n_rows: int) -> Array:
-    array = np.asarray(values)
+    array = np.asarray(as_pandas(values))
     if array.shape != (n_rows,):
         raise ValueError(
             f"{name} must have shape ({n_rows},), one for each row, not {array.shape}."
@@ -82,13 +84,24 @@ def _group_numbers(groups: Any, n_rows: int) -> Array | None:
     return np.where(numbers < 0, numbers.max() + 1 + np.arange(n_rows), numbers)
 
 
+def _refuse_dates(targets: list[str]) -> None:
+    if targets:
+        raise ValueError(
+            f"The target {targets[0]!r} holds dates or times; turn it into numbers, such as days."
+        )
+
+
 def numeric_targets(y: Any) -> Table:
+    y = as_pandas(y)
     if hasattr(y, "to_frame") and not is_frame(y):
-        y = y.to_frame("y" if y.name is None else y.name)
+        y = y.to_frame("y" if y.name in (None, "") else y.name)
     elif not is_frame(y) and not hasattr(y, "toarray"):
         y = np.asarray(y)
         y = y[:, None] if y.ndim == 1 else y
+    if is_frame(y):  # first, or the order of day and month might be asked for in vain
+        _refuse_dates([str(name) for name, cells in y.items() if date_kind(cells)])
     targets = to_table(y, "y")
+    _refuse_dates([targets.names[each.place] for each in targets.dates])
     for name, categories in zip(targets.names, targets.categories, strict=True):
         if categories:
             raise ValueError(f"The target {name!r} holds categories; classify it instead.")

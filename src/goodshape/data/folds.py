@@ -7,7 +7,7 @@ import numpy as np
 from goodshape.arrays import Array
 from goodshape.data.dataset import Dataset
 from goodshape.data.duplicates import fingerprints
-from goodshape.data.series import is_series
+from goodshape.data.series import row_times
 
 N_FOLDS = 5
 _STRETCHES = 2 * N_FOLDS  # of a series
@@ -25,13 +25,16 @@ def renumbered(keys: Array) -> Array:
     return np.unique(keys, return_inverse=True)[1]
 
 
-def _stretches(dataset: Dataset) -> Array:
-    """Equal stretches of time, of each class, so that no fold takes a whole class away."""
-    n_rows = len(dataset)
-    if dataset.labels is None:
-        return np.arange(n_rows) * _STRETCHES // n_rows
-    codes = dataset.targets.values.argmax(axis=1)
-    sizes, ranks = np.bincount(codes), np.argsort(np.argsort(codes, kind="stable"))
+def _stretches(dataset: Dataset, times: Array) -> Array:
+    """Stretches of time with equally many rows, of each class so that no fold takes a whole one.
+
+    Rows of one instant share a stretch.
+    """
+    codes = np.zeros(len(dataset), np.intp)
+    if dataset.labels is not None:
+        codes = dataset.targets.values.argmax(axis=1)
+    keys, sizes = codes * len(codes) + renumbered(times), np.bincount(codes)
+    ranks = np.searchsorted(np.sort(keys), keys)
     return np.asarray((ranks - (np.cumsum(sizes) - sizes)[codes]) * _STRETCHES // sizes[codes])
 
 
@@ -39,8 +42,8 @@ def find_clusters(dataset: Dataset) -> Clusters | None:
     """Groups if there are several, or else stretches of a series. Equal inputs join them."""
     if dataset.groups is not None and np.ptp(dataset.groups):
         numbers, kind = renumbered(dataset.groups), "groups"
-    elif is_series(dataset):
-        numbers, kind = renumbered(_stretches(dataset)), "series"
+    elif (times := row_times(dataset)) is not None:
+        numbers, kind = renumbered(_stretches(dataset, times)), "series"
     else:
         return None
     from scipy.sparse import coo_array

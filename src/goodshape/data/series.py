@@ -11,6 +11,9 @@ import numpy as np
 
 from goodshape.arrays import Array
 from goodshape.data.dataset import Dataset
+from goodshape.data.date_text import DAY
+from goodshape.data.dates import is_time_of_day
+from goodshape.data.table import Table
 
 _MIN_ROWS = 40
 _MAX_ROWS, _MAX_COLUMNS = 5000, 200  # that are examined
@@ -18,6 +21,7 @@ _LAG = 8
 _GROWTH = 2.0  # γ(_LAG) / γ(1); below it a neighbour is too far off to give a row away
 _MAX_STEP = 0.5  # deviations; between independent rows the median step is 0.95
 _MAX_TURNS = 2
+_MIN_INSTANTS = 10  # fewer dates are batches, and cannot fill the folds
 _ONE_WAY = 0.85  # the fraction of steps with one sign from which a column counts as sorted
 
 
@@ -41,6 +45,32 @@ def _is_swept(column: Array) -> bool:
     n_values = len(np.unique(column))
     n_steps = len(np.unique(column[:-1] + 1j * column[1:]))
     return n_steps <= 2 * n_values <= len(column) + 1
+
+
+def _running_clock(inputs: Table) -> Array | None:
+    """A column of times that moves on from row to row, counted on past each midnight."""
+    for column in inputs.dates:
+        seconds = np.array(inputs.values[:, column.place], np.float64)
+        known = seconds[is_known := ~np.isnan(seconds)]
+        if is_time_of_day(known):
+            known += DAY * np.cumsum(np.diff(known, prepend=known[:1]) < -DAY * 0.75)
+        steps, seconds[is_known] = np.diff(known), known
+        if len(steps) and steps.min() >= 0 and np.median(steps) > 0:
+            return seconds
+    return None
+
+
+def row_times(dataset: Dataset) -> Array | None:
+    """Numbers that put the rows in order of time, or None if they are no series.
+
+    Dates tell the order, however the rows lie. A row without one follows the row above it.
+    """
+    for find in (Table.instants, _running_clock):
+        seconds = find(dataset.inputs)
+        if seconds is not None and len(np.unique(seconds)) >= _MIN_INSTANTS:
+            above = np.maximum.accumulate(np.arange(len(seconds)) * ~np.isnan(seconds))
+            return np.nan_to_num(seconds[above], nan=np.nanmin(seconds))
+    return np.arange(len(dataset)) if is_series(dataset) else None
 
 
 def is_series(dataset: Dataset) -> bool:

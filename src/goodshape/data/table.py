@@ -1,12 +1,24 @@
-"""Arrays and data frames as one kind of table: numbers, with categories held as codes."""
+"""Arrays and data frames as one kind of table: numbers, categories as codes, dates as seconds."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
 from typing import Any
 
 import numpy as np
 
 from goodshape.arrays import Array
+from goodshape.data.date_text import DAY
+from goodshape.data.dates import (
+    DATE,
+    TIME,
+    DateColumn,
+    date_kind,
+    is_time_of_day,
+    read_dates,
+    read_times,
+)
+from goodshape.data.frames import as_pandas, is_frame
 
 UNSEEN = -1.0  # the code of a category that training never met
 MAX_CATEGORIES = 1000
@@ -21,6 +33,7 @@ class Table:
     categories: tuple[tuple[str, ...], ...]  # empty for a column of numbers
     named: bool = False  # whether the names are the user's own
     row_numbers: Array | None = None  # what to call rows in messages, if not their positions
+    dates: tuple[DateColumn, ...] = ()  # the columns that hold dates or times, as seconds
 
     def __len__(self) -> int:
         return len(self.values)
@@ -29,17 +42,35 @@ class Table:
     def text_names(self) -> list[str]:
         return [name for name, known in zip(self.names, self.categories, strict=True) if known]
 
+    def date_column(self, place: int) -> DateColumn | None:
+        return next((each for each in self.dates if each.place == place), None)
+
+    def instants(self) -> Array | None:
+        """When each row happened, in seconds since 1970, or None if there are no dates.
+
+        Of several columns of dates the finest counts. Whole days get another column's time of day.
+        """
+        dates = [self.values[:, each.place] for each in self.dates if each.kind == DATE]
+        if not dates:
+            return None
+        seconds = max(dates, key=lambda each: len(np.unique(each)))
+        has_clock = (np.diff(np.unique(seconds)) < DAY / 2).any()
+        return np.asarray(seconds + (0.0 if has_clock else _time_of_day(self.values, self.dates)))
+
     def take(self, rows: Array) -> "Table":
         numbers = rows if self.row_numbers is None else self.row_numbers[rows]
         return replace(self, values=self.values[rows], row_numbers=numbers)
 
     def labels_of(self, rows: Array) -> list[int | str]:
         """What to call these rows."""
-        labels = (rows if self.row_numbers is None else self.row_numbers[rows]).tolist()
+        numbers = rows if self.row_numbers is None else self.row_numbers[rows]
+        if numbers.dtype.kind in "mM":  # `tolist` would give nanoseconds
+            numbers = numbers.astype(f"{numbers.dtype.kind}8[us]")
+        labels = numbers.tolist()
         return [each if isinstance(each, int) else str(each) for each in labels]
 
     def cell(self, row: int, column: int) -> str:
-        number = row if self.row_numbers is None else self.row_numbers[row]
+        (number,) = self.labels_of(np.array([row]))
         return f"column {self.names[column]!r}, row {number}"
 
     def refuse(self, bad: Array, what: str, first_row: int = 0) -> None:
@@ -57,8 +88,10 @@ def without_codes(values: Array, codes: Array) -> Array:
     return cleaned
 
 
-def is_frame(data: Any) -> bool:
-    return hasattr(data, "iloc") and data.ndim == 2
+def _time_of_day(values: Array, dates: Sequence[DateColumn]) -> Array | float:
+    """From the first column that holds it, and 0 where that is empty."""
+    times = (values[:, each.place] for each in dates if each.kind == TIME)
+    return next((np.nan_to_num(each) for each in times if is_time_of_day(each)), 0.0)
 
 
 def label(value: Any) -> str:
@@ -81,6 +114,15 @@ def plain_name(name: str) -> str:
     return " ".join(name.replace("_", " ").split()).casefold()
 
 
+def nearest_first(wanted: str, names: Sequence[str]) -> list[str]:
+    """
+    >>> nearest_first("presure", ["flow", "Pressure", "time"])
+    ['Pressure', 'time', 'flow']
+    """
+    plain = plain_name(wanted)
+    return sorted(names, key=lambda name: -SequenceMatcher(None, plain_name(name), plain).ratio())
+
+
 def find_columns(wanted: Sequence[str], available: Sequence[Any]) -> list[int]:
     """Where each wanted name is. Spaces, underscores and case matter only between near twins."""
     names = [str(name) for name in available]
@@ -96,18 +138,38 @@ def find_columns(wanted: Sequence[str], available: Sequence[Any]) -> list[int]:
         ]
         if len(matches) != 1:
             count = "more than one column" if matches else "no column"
-            raise ValueError(
-                f"There is {count} named {name!r}; the columns are {', '.join(names)}."
-            )
+            shown = listed(nearest_first(name, names))
+            raise ValueError(f"There is {count} named {name!r}; the columns are {shown}.")
         found += matches
     return found
+
+
+def why_unusable(series: Any) -> str | None:
+    """What a column holds, if that is no number, text, date or time."""
+    if series.dtype.kind == "c":
+        return "complex numbers"
+    if series.dtype.kind in "biufmM" or series.dtype.name in ("category", "str", "string"):
+        return None
+    for kind in set(map(type, series)):
+        if issubclass(kind, list | dict | set | np.ndarray | bytearray):
+            return "lists or other nested values"
+        if issubclass(kind, complex):
+            return "complex numbers"
+    return None
+
+
+def _check_usable(series: Any) -> None:
+    if what := why_unusable(series):
+        raise ValueError(
+            f"Column {series.name!r} holds {what}, which cannot be used; leave it out."
+        )
 
 
 def _numbers(series: Any) -> Array:
     import pandas as pd
 
-    if series.dtype.kind in "mMc":
-        raise ValueError(f"Column {series.name!r} holds {series.dtype}; turn it into real numbers.")
+    if series.dtype.kind in "mM":
+        raise ValueError(f"Column {series.name!r} should hold numbers, but holds dates or times.")
     if series.dtype.kind not in "biuf":
         cells = series.astype(object)
         series = pd.to_numeric(cells, errors="coerce")
@@ -152,14 +214,28 @@ def _codes(series: Any, categories: tuple[str, ...]) -> Array:
     return np.array([*(known.get(label(value), UNSEEN) for value in values), np.nan])[positions]
 
 
-def _from_frame(frame: Any, names: tuple[str, ...], categories: Any, named: bool) -> Table:
-    if not any(categories) and all(getattr(t, "char", "") == "d" for t in frame.dtypes):
-        values = frame.to_numpy()
-    else:
-        values = np.empty(frame.shape)
-        for place, ((_, series), known) in enumerate(zip(frame.items(), categories, strict=True)):
+def _from_frame(frame: Any, like: Table, is_new: bool, takes_seconds: bool = False) -> Table:
+    """The cells, read as the columns of `like`. A new table's dates set their order and zone."""
+    like = replace(like, row_numbers=frame.index.to_numpy())
+    is_plain = not (any(like.categories) or like.dates)
+    if is_plain and all(getattr(t, "char", "") == "d" for t in frame.dtypes):
+        return replace(like, values=frame.to_numpy())
+    values, dates = np.empty(frame.shape), {each.place: each for each in like.dates}
+    waiting = {}  # dates, which are read once the times of day are known
+    for place, ((_, series), known) in enumerate(zip(frame.items(), like.categories, strict=True)):
+        if not is_new:
+            _check_usable(series)
+        column = dates.get(place)
+        if column is None or (takes_seconds and not date_kind(series)):
             values[:, place] = _codes(series, known) if known else _numbers(series)
-    return Table(values, names, categories, named, frame.index.to_numpy())
+        elif column.kind == TIME:
+            values[:, place] = read_times(series, column)
+        else:
+            waiting[place] = series
+    for place, series in waiting.items():
+        times = _time_of_day(values, like.dates)
+        values[:, place], dates[place] = read_dates(series, dates[place], is_new, times)
+    return replace(like, values=values, dates=tuple(dates.values()) if is_new else like.dates)
 
 
 def _as_array(data: Any) -> Array:
@@ -176,24 +252,43 @@ def _as_array(data: Any) -> Array:
     return values
 
 
-def to_table(data: Any, prefix: str = "x") -> Table:
-    """A table to learn from. Text columns of a data frame become categories."""
-    if not is_frame(data):
-        values = _as_array(data)
-        values = values if values.dtype.kind in "biuf" else values.astype(np.float64)
-        n_columns = values.shape[1]
-        return Table(values, tuple(f"{prefix}{i}" for i in range(n_columns)), ((),) * n_columns)
+def _array_table(values: Array, prefix: str) -> Table:
+    names = tuple(f"{prefix}{i}" for i in range(values.shape[1]))
+    if values.dtype.kind not in "biuf":
+        import pandas as pd
+
+        frame = pd.DataFrame(values, columns=names)
+        if any(date_kind(series) for _, series in frame.items()):
+            return replace(to_table(frame), named=False)
+        values = values.astype(np.float64)
+    return Table(values, names, ((),) * len(names))
+
+
+def to_table(data: Any, prefix: str = "x", date_order: str = "") -> Table:
+    """A table to learn from. Text columns of a data frame become dates, times or categories."""
+    if not is_frame(data := as_pandas(data)):
+        return _array_table(_as_array(data), prefix)
     names = tuple(str(name) for name in data.columns)
     find_columns(names, names)
+    categories, dates = [], []
+    for place, (_, series) in enumerate(data.items()):
+        _check_usable(series)
+        if kind := date_kind(series):
+            dates.append(DateColumn(place, kind, order=date_order if kind == DATE else ""))
+        categories.append(() if kind else _categories(series))
     named = all(isinstance(name, str) for name in data.columns)
-    return _from_frame(data, names, tuple(_categories(s) for _, s in data.items()), named)
+    like = Table(np.empty((0, len(names))), names, tuple(categories), named, dates=tuple(dates))
+    return _from_frame(data, like, is_new=True)
 
 
 def to_table_like(data: Any, like: Table, owner: str = "the model") -> Table:
-    """A table with the columns of `like`: matched by name if both have names, else in order."""
+    """A table with the columns of `like`: matched by name if both have names, else in order.
+
+    An array may give dates as seconds. In a data frame, 20240301 is more likely a mistake.
+    """
     if isinstance(data, Table):
         return data
-    if not is_frame(data):
+    if is_array := not is_frame(data := as_pandas(data)):
         data = _as_array(data)
     elif like.named and any(isinstance(name, str) for name in data.columns):
         data = data.iloc[:, find_columns(like.names, data.columns)]
@@ -202,10 +297,10 @@ def to_table_like(data: Any, like: Table, owner: str = "the model") -> Table:
             f"X has {data.shape[1]} features, but {owner} is expecting {len(like.names)} "
             "features as input."
         )
-    if not is_frame(data):
+    if is_array:
         if data.dtype.kind in "biuf" and not any(like.categories):
-            return Table(data, like.names, like.categories, like.named)
+            return replace(like, values=data, row_numbers=None)
         import pandas as pd
 
         data = pd.DataFrame(data, columns=like.names)
-    return _from_frame(data, like.names, like.categories, like.named)
+    return _from_frame(data, like, is_new=False, takes_seconds=is_array)

@@ -19,6 +19,7 @@ from goodshape.data.table import Table
 
 MAX_MERGED_CELLS = 2_000_000  # larger tables are read where they lie, and never copied
 _MAX_REPLICATES = 2 * N_FOLDS  # a setting with more observations is one that is returned to
+_USUAL_WAVES = 8
 _MAX_HELD_ROWS, _MAX_HELD_TARGETS, _MAX_HELD_FEATURES = 10_000, 1 << 20, 1 << 24
 
 
@@ -40,8 +41,9 @@ class TrainingSet:
 
     @cached_property
     def width(self) -> int:
-        """The inputs, with each category counted as one."""
-        return sum(max(1, len(known)) for known in self.inputs.categories)
+        """The inputs, with each category counted as one, and a date as several."""
+        n_waves = _USUAL_WAVES * len(self.inputs.dates)
+        return n_waves + sum(max(1, len(known)) for known in self.inputs.categories)
 
     @cached_property
     def n_clusters(self) -> int:

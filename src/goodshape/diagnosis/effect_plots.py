@@ -5,8 +5,10 @@ from functools import partial
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from goodshape.arrays import Array
+from goodshape.data.dates import DATE
 from goodshape.diagnosis.effects import Effect
 from goodshape.diagnosis.picture import BLUE, GREY, Picture, name_ticks, scale_for, shortened
 
@@ -23,9 +25,18 @@ def _curves(effect: Effect, output: int, label: str, extent: Array, axes: Axes) 
         name_ticks(labels, axes)
         axes.set_xlim(-0.5, len(places) - 0.5)
     else:
-        axes.plot(effect.grid, curves.T, color=GREY, alpha=0.16, linewidth=0.7)
-        axes.plot(effect.grid, curves.mean(axis=0), color=BLUE, linewidth=2.2)
-        if 0 < 1000 * effect.grid[0] < effect.grid[-1]:
+        grid, dates = effect.grid, effect.dates
+        if dates and dates.kind == DATE:
+            grid = dates.timestamps(grid).tz_localize(None).to_numpy()
+        axes.plot(grid, curves.T, color=GREY, alpha=0.16, linewidth=0.7)
+        axes.plot(grid, curves.mean(axis=0), color=BLUE, linewidth=2.2 if len(grid) < 100 else 0.8)
+        if dates and dates.kind == DATE:
+            axes.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=6))
+            axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+        elif dates:
+            ticks = np.linspace(grid[0], grid[-1], 3).round(0 if np.ptp(grid) > 10 else 3)
+            axes.set_xticks(ticks, [dates.text(each) for each in ticks])
+        elif 0 < 1000 * effect.grid[0] < effect.grid[-1]:
             axes.set_xscale("log")
         else:
             axes.locator_params(axis="x", nbins=5)

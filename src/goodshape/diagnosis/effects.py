@@ -9,6 +9,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from goodshape.arrays import Array
+from goodshape.data.date_text import DAY
+from goodshape.data.dates import DATE, DateColumn
 from goodshape.data.rows import spread_positions
 from goodshape.diagnosis.subject import Subject
 from goodshape.network.trace import Trace
@@ -16,6 +18,7 @@ from goodshape.training.relevance import relevance
 
 N_CURVES, N_POINTS = 40, 33
 MAX_LEVELS = 12
+_MAX_DATES = 1000
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,17 @@ class Effect:
     curves: Array  # (outputs, rows, grid)
     categories: tuple[str, ...] = ()  # of the grid
     n_left_out: int = 0  # of the rarer categories
+    dates: DateColumn | None = None  # if the grid is in seconds
+
+
+def _date_grid(seconds: Array) -> Array:
+    """Fine enough to show the cycles, or else in whole weeks, so that they cannot alias."""
+    if len(seconds) <= _MAX_DATES:
+        return seconds
+    if np.ptp(seconds) <= _MAX_DATES * DAY / 12:
+        return np.linspace(seconds[0], seconds[-1], _MAX_DATES)
+    step = 7 * DAY * np.ceil(np.ptp(seconds) / (7 * DAY * _MAX_DATES))
+    return np.arange(seconds[0], seconds[-1], step)
 
 
 def input_relevance(subject: Subject) -> Array:
@@ -49,7 +63,10 @@ def effect_of(subject: Subject, column: int) -> Effect | None:
     grid, counts = np.unique(values, return_counts=True)
     if (n_levels := len(grid)) < 2:
         return None
-    if known:
+    dates = table.date_column(column)
+    if dates and dates.kind == DATE:
+        grid = _date_grid(grid)
+    elif known:
         grid = np.sort(grid[np.argsort(-counts, kind="stable")[:MAX_LEVELS]])
     elif n_levels > MAX_LEVELS:  # even steps, and quantiles to follow a skewed input
         inner = np.quantile(values, np.linspace(0.005, 0.995, N_POINTS // 2))
@@ -61,6 +78,6 @@ def effect_of(subject: Subject, column: int) -> Effect | None:
     predicted = subject.predict(replace(table, values=varied, row_numbers=None))
     effect = Effect(table.names[column], grid, predicted.T.reshape(-1, len(rows), len(grid)))
     if not known:
-        return effect
+        return replace(effect, dates=dates)
     names = tuple(known[int(code)] for code in grid)
     return replace(effect, categories=names, n_left_out=n_levels - len(grid))

@@ -8,8 +8,9 @@ import numpy as np
 from goodshape.arrays import Array
 from goodshape.data.codes import with_codes_emptied
 from goodshape.data.dataset import Dataset, class_targets, make_dataset, numeric_targets
+from goodshape.data.frames import as_pandas, is_frame
 from goodshape.data.rows import spread_positions
-from goodshape.data.table import Table, find_columns, is_frame, label, to_table, to_table_like
+from goodshape.data.table import Table, find_columns, label, to_table, to_table_like
 from goodshape.diagnosis.subject import Subject, rows_of
 from goodshape.model.bag import Bag
 from goodshape.model.model import Model
@@ -117,7 +118,7 @@ def _foreign(
     network = Network((layers[0].shape[1] - 1, *map(len, layers)), tuple(activations))
     weights = np.concatenate([matrix.ravel() for matrix in layers], dtype=np.float64)
     inputs = to_table(X)
-    if len(inputs.names) != network.sizes[0] or inputs.text_names:
+    if len(inputs.names) != network.sizes[0] or inputs.text_names or inputs.dates:
         raise ValueError(
             f"The model takes {network.sizes[0]} columns of numbers, and X is not that."
         )
@@ -203,6 +204,7 @@ def _torch(sequence: Any, X: Any, y: Any) -> Subject:
 def subject_of(model: Any, X: Any, y: Any) -> Subject:
     if hasattr(model, "steps"):  # a pipeline that ends in the network
         return subject_of(model[-1], model[:-1].transform(X) if len(model) > 1 else X, y)
+    X, y = as_pandas(X), as_pandas(y)
     if isinstance(inner := getattr(model, "model_", model), Model):
         is_warm = bool(inner.record.validation.get("is_warm"))
         return replace(our_subject(inner, _read(inner, X, y)), is_warm=is_warm)

@@ -65,6 +65,11 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NetworkEsti
             raise ValueError(
                 f"An autoencoder takes only numbers, but {table.text_names[0]!r} is text."
             )
+        if table.dates:
+            name = table.names[table.dates[0].place]
+            raise ValueError(
+                f"An autoencoder takes only numbers, but {name!r} holds dates or times."
+            )
         return self._fit(make_dataset(table, table, sample_weight, groups, allow_gaps=True))
 
     @property

@@ -10,8 +10,15 @@ from sklearn.utils.validation import column_or_1d
 
 from goodshape.arrays import Array
 from goodshape.data.dataset import class_targets, make_dataset
+from goodshape.data.frames import as_pandas
 from goodshape.estimators.base import NetworkEstimator
 from goodshape.objectives.repulsion import Layers
+
+
+def _labels(y: Any) -> Any:
+    """As NumPy's own types, since scikit-learn would turn nullable booleans into floats."""
+    y = as_pandas(y)
+    return y.astype(object).infer_objects().to_numpy() if hasattr(y, "iloc") else y
 
 
 class Classifier(ClassifierMixin, NetworkEstimator):
@@ -55,7 +62,7 @@ class Classifier(ClassifierMixin, NetworkEstimator):
         import pandas as pd
 
         self._require(y)
-        y = column_or_1d(y, warn=True)
+        y = column_or_1d(_labels(y), warn=True)
         if (empty := pd.isna(y)).any():
             raise ValueError(f"There is an empty label (NaN) in y, row {empty.argmax()}.")
         check_classification_targets(y)
@@ -74,6 +81,10 @@ class Classifier(ClassifierMixin, NetworkEstimator):
     def predict_proba(self, X: Any) -> Array:
         """Each class's probability, in the order of `classes_`."""
         return self._model.predict(X, self.n_jobs, "Classifier")
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The fraction of rows that get the right label."""
+        return float(super().score(X, _labels(y), as_pandas(sample_weight)))
 
     def predict(self, X: Any) -> Array:
         """The most probable label for each row."""

@@ -8,9 +8,19 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from goodshape.arrays import Array
 from goodshape.data.dataset import make_dataset, numeric_targets
-from goodshape.data.table import find_columns, is_frame
+from goodshape.data.frames import as_pandas, is_frame
+from goodshape.data.table import find_columns
 from goodshape.estimators.base import NetworkEstimator
+from goodshape.model.model import Model
 from goodshape.objectives.repulsion import Layers
+
+
+def _in_order_of(model: Model | None, y: Any) -> Any:
+    """`y`, with its columns matched to the model's targets if both have names."""
+    y = as_pandas(y)
+    if model and model.outputs.named and is_frame(y):
+        return y.iloc[:, find_columns(model.outputs.names, y.columns)]
+    return y
 
 
 class Regressor(MultiOutputMixin, RegressorMixin, NetworkEstimator):
@@ -58,10 +68,8 @@ class Regressor(MultiOutputMixin, RegressorMixin, NetworkEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Learn `y` from `X`. Rows that share a value of `groups` are not independent."""
         self._require(y)
+        y = _in_order_of(self._previous, y)
         flat = (y if hasattr(y, "ndim") else np.asarray(y)).ndim == 1
-        previous = self._previous
-        if previous and previous.outputs.named and is_frame(y):
-            y = y.iloc[:, find_columns(previous.outputs.names, y.columns)]
         targets = numeric_targets(y)
         return self._fit(make_dataset(self._inputs(X), targets, sample_weight, groups, flat=flat))
 
@@ -83,6 +91,13 @@ class Regressor(MultiOutputMixin, RegressorMixin, NetworkEstimator):
         if not return_std:
             return predicted
         return predicted, self._shaped(self._model.deviation(self._table(X), self.n_jobs))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², averaged over the targets. Several in a data frame are matched by name."""
+        y = as_pandas(y)
+        if is_frame(y) and y.shape[1] > 1 and all(isinstance(name, str) for name in y.columns):
+            y = _in_order_of(self._model, y)
+        return float(super().score(X, y, as_pandas(sample_weight)))
 
     def predict_interval(self, X: Any, level: float = 0.9) -> tuple[Array, Array]:
         """Low and high bounds that hold a new observation with probability `level`."""

@@ -10,6 +10,7 @@ from goodshape.arrays import Array
 from goodshape.likelihoods.likelihood import Likelihood
 from goodshape.network.architecture import Network
 from goodshape.network.trace import Trace, output_changes, outputs_of
+from goodshape.transforms.dates import Dates
 from goodshape.transforms.encoding import Encoding
 from goodshape.transforms.transform import (
     OutputTransform,
@@ -26,7 +27,7 @@ class Bag:
     """Its methods take `x` as (columns, rows) in users' units, and give (outputs, rows)."""
 
     name: str  # of the candidate that it came from
-    inputs: tuple[Transform, ...]  # the first is an `Encoding`
+    inputs: tuple[Transform, ...]  # perhaps `Dates`, then an `Encoding`, then any others
     network: Network
     members: Array  # (members, weights)
     shares: Array  # each member's share of the average
@@ -37,7 +38,9 @@ class Bag:
 
     def __post_init__(self) -> None:
         network, n_members = self.network, len(self.shares)
-        require(self.inputs and isinstance(self.inputs[0], Encoding) and n_members)
+        require(
+            self.inputs[len(self.front) :] and isinstance(self.encoding, Encoding) and n_members
+        )
         require(self.shares.ndim == 1 and self.members.shape == (n_members, network.n_weights))
         require(self.inputs[-1].n_outputs == network.sizes[0])
         require(not self.outputs or self.outputs[0].n_inputs == network.sizes[-1])
@@ -49,9 +52,32 @@ class Bag:
             require(self.draws.shape[2] in (network.n_weights, last.size) and network.output_bias)
 
     @property
+    def n_inputs(self) -> int:
+        return self.inputs[0].n_inputs
+
+    @property
+    def dates(self) -> Dates | None:
+        return self.inputs[0] if self.inputs and isinstance(self.inputs[0], Dates) else None
+
+    @property
+    def front(self) -> tuple[Transform, ...]:
+        """The transforms before `encoding`."""
+        return self.inputs[: bool(self.dates)]
+
+    @property
     def encoding(self) -> Encoding:
-        first: Any = self.inputs[0]
-        return first
+        encoding: Any = self.inputs[len(self.front)]
+        return encoding
+
+    @property
+    def to_encoded(self) -> tuple[Transform, ...]:
+        """From the columns to the outputs of `encoding`."""
+        return *self.front, self.encoding
+
+    @property
+    def sources(self) -> Array:
+        """The column that each output of `encoding` comes from."""
+        return self.dates.sources[self.encoding.sources] if self.dates else self.encoding.sources
 
     @property
     def log_outputs(self) -> Array:
@@ -101,4 +127,10 @@ class Bag:
             at_outputs = likelihood.link_pullback(trace.forward(weights, features), cotangent)
             for part, each in zip(total, at_outputs, strict=True):
                 part += trace.input_gradient(share * each)
-        return pullback(self.inputs[1:], before[1:], total)
+        first = len(self.to_encoded)
+        return pullback(self.inputs[first:], before[first:], total)
+
+    def pullback(self, likelihood: Likelihood, x: Array, cotangent: Array) -> Array:
+        """As `encoded_pullback`, but to the derivatives by the columns."""
+        encoded = self.encoded_pullback(likelihood, x, cotangent)
+        return pullback(self.to_encoded, stages(self.front, x), encoded)

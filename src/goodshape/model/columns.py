@@ -6,10 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from goodshape.arrays import Array
+from goodshape.data.dates import DateColumn
 from goodshape.data.table import Table
 from goodshape.transforms.decoding import Decoding
 from goodshape.transforms.encoding import Encoding
 from goodshape.transforms.transform import require
+
+_MIN_SINGLE_STEPS = 1000  # between a date's first and last value, in single precision
 
 
 @dataclass(frozen=True)
@@ -20,16 +23,19 @@ class Columns:
     ranges: Array  # (2, columns): the least and the greatest value that training saw
     encoding: Encoding  # standardises them; for targets, onto the scale of the error bars
     codes: Array  # (any number, columns): values that stand for no reading; 0 fills the gaps
+    dates: tuple[DateColumn, ...] = ()  # those that hold dates or times, as seconds
 
     def __post_init__(self) -> None:
         count = len(self.names)
         require(len(self.categories) == self.encoding.n_inputs == count)
         require(self.ranges.shape == (2, count) and self.codes.shape[1:] == (count,))
+        require(all(0 <= each.place < count for each in self.dates))
 
     @cached_property
     def layout(self) -> Table:
         """A table with these columns and no rows."""
-        return Table(np.empty((0, len(self.names))), self.names, self.categories, self.named)
+        values = np.empty((0, len(self.names)))
+        return Table(values, self.names, self.categories, self.named, dates=self.dates)
 
     @cached_property
     def decoding(self) -> Decoding:
@@ -45,6 +51,17 @@ class Columns:
         """`ranges`, widened by what rounding may add. A category has none."""
         margin = np.where(self.is_text, 1e30, 1e-9 * np.abs(self.ranges).max(axis=0))
         return np.asarray(self.ranges + np.outer([-1, 1], margin))
+
+    def check_single_precision(self) -> None:
+        """Raise if a float cannot tell a column's dates apart: near 2025 it moves by 128 s."""
+        for column in self.dates:
+            ends = self.ranges[:, column.place]
+            step = float(np.spacing(np.float32(np.abs(ends).max())))
+            if 0 < np.ptp(ends) < _MIN_SINGLE_STEPS * step:
+                raise ValueError(
+                    f"A float holds {self.names[column.place]!r} only to {step:g} seconds, which "
+                    f"is too coarse for {' to '.join(map(column.text, ends))}; export it as double."
+                )
 
     def is_outside(self, values: Array) -> Array:
         """Which cells of (rows, columns) lie outside the training range."""

@@ -22,6 +22,7 @@ from goodshape.network.architecture import Network
 from goodshape.solvers.driver import HISTORY
 from goodshape.solvers.protocol import StopReason
 from goodshape.transforms.bins import Bins
+from goodshape.transforms.dates import Dates
 from goodshape.transforms.decoding import Decoding
 from goodshape.transforms.encoding import Encoding
 from goodshape.transforms.projection import Projection
@@ -32,6 +33,7 @@ FORMAT, VERSION = "goodshape-model", 2
 
 TRANSFORMS: dict[str, type] = {
     "bins": Bins,
+    "dates": Dates,
     "decoding": Decoding,
     "encoding": Encoding,
     "projection": Projection,
@@ -42,6 +44,7 @@ _KINDS = {transform: kind for kind, transform in TRANSFORMS.items()}
 # The fields whose arrays do not hold floats.
 _LAYOUTS = {
     (Bins, "sources"): "integers",
+    (Dates, "columns"): "integers",
     (Record, "history"): "history",
     (Model, "labels"): "list",
 }

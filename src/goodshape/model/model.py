@@ -49,9 +49,7 @@ class Model:
     def __post_init__(self) -> None:
         n_inputs, n_outputs = len(self.inputs.names), len(self.outputs.names)
         require(self.bags and self.ensemble_weights.shape == (len(self.bags), n_outputs))
-        require(
-            all(b.encoding.n_inputs == n_inputs and b.n_outputs == n_outputs for b in self.bags)
-        )
+        require(all(b.n_inputs == n_inputs and b.n_outputs == n_outputs for b in self.bags))
         require(self.outputs.encoding.n_outputs == n_outputs and not self.outputs.is_text.any())
         require(all(0 <= output < n_outputs for output in self.nonnegative))
         if self.labels is not None:
@@ -61,7 +59,7 @@ class Model:
         if bars := self.error_bars:
             require(len(bars.floor) == n_outputs and self.labels is None)
             require(bars.reach is None or bars.reach.shape == (n_inputs,))
-            require(not bars.noise or bars.noise.encoding.n_inputs == n_inputs + n_outputs)
+            require(not bars.noise or bars.noise.n_inputs == n_inputs + n_outputs)
 
     @cached_property
     def likelihood(self) -> Likelihood:
@@ -74,7 +72,9 @@ class Model:
 
     @property
     def is_linear(self) -> bool:
-        return all(len(bag.network.sizes) == 2 and len(bag.inputs) == 1 for bag in self.bags)
+        return all(
+            len(bag.network.sizes) == 2 and bag.inputs[-1] is bag.encoding for bag in self.bags
+        )
 
     @cached_property
     def floors(self) -> Array:
@@ -213,7 +213,10 @@ class Model:
         return max(1, min(self._block_rows, _JACOBIAN_VALUES // (count * widest + 3 * n_units)))
 
     def jacobian(self, table: Table, n_jobs: int | None = None) -> Array:
-        """(rows, outputs, inputs) in the user's units: 0 for a category or an empty cell."""
+        """(rows, outputs, inputs) in the user's units: 0 for a category or an empty cell.
+
+        A date's unit is the second.
+        """
         n_outputs = len(self.outputs.names)
 
         def run(x: Array) -> Array:
@@ -224,9 +227,7 @@ class Model:
             total = np.zeros((n_outputs, *x.shape))
             for bag, weights in zip(self.bags, self.ensemble_weights, strict=True):
                 cotangent = np.diag(weights)[:, :, None] * free
-                total += bag.encoding.pullback(
-                    x, bag.encoded_pullback(self.likelihood, x, cotangent)
-                )
+                total += bag.pullback(self.likelihood, x, cotangent)
             return total.transpose(2, 0, 1)
 
         return self.by_block(table, run, n_jobs, self.pullback_rows(n_outputs))
@@ -240,7 +241,12 @@ class Model:
             "outside the data": self.inputs.is_outside(values),
         }
         flags, names = np.full(len(values), "", object), np.array(table.names, object)
+        spans = names.copy()
+        for column in self.inputs.dates:
+            first, last = map(column.text, self.inputs.ranges[:, column.place])
+            spans[column.place] += f" ({first} to {last})"
         for kind, cells in kinds.items():
+            shown = spans if kind == "outside the data" else names
             for row in np.flatnonzero(cells.any(axis=1)):
-                flags[row] += f"{'; ' if flags[row] else ''}{kind}: {', '.join(names[cells[row]])}"
+                flags[row] += f"{'; ' if flags[row] else ''}{kind}: {', '.join(shown[cells[row]])}"
         return flags

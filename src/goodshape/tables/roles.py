@@ -8,7 +8,15 @@ import numpy as np
 import pandas as pd
 
 from goodshape.data.dataset import Dataset, class_targets, make_dataset, numeric_targets
-from goodshape.data.table import find_columns, holds_text, to_table, to_table_like
+from goodshape.data.dates import date_kind
+from goodshape.data.table import (
+    Table,
+    find_columns,
+    holds_text,
+    to_table,
+    to_table_like,
+    why_unusable,
+)
 
 _IDENTIFIER = re.compile(
     r"(?i:(^|[\W_])(id|uid|uuid|idx|index|serial|row)$|^(id[\W_]|unnamed|(no|nr|n°|#|run|sample|case|record)\.?$))|[a-z]I[Dd]$"
@@ -28,9 +36,9 @@ def _why_not_an_input(cells: pd.Series) -> str | None:
     cells = cells.dropna()
     if cells.empty:
         return "it is empty"
-    if cells.dtype.kind in "mM":
-        return "it holds dates or times"
-    if len(cells) < MIN_ROWS:
+    if what := why_unusable(cells):
+        return f"it holds {what}"
+    if len(cells) < MIN_ROWS or date_kind(cells):
         return None
     if holds_text(cells):
         return "it is an identifier" if cells.nunique() > 0.9 * len(cells) else None
@@ -42,6 +50,19 @@ def _why_not_an_input(cells: pd.Series) -> str | None:
     return (
         "it is an identifier" if cells.is_unique and _IDENTIFIER.search(str(cells.name)) else None
     )
+
+
+def _holds_classes(cells: pd.Series) -> bool:
+    if why_unusable(cells) or date_kind(cells):
+        return False
+    return holds_text(cells) or pd.api.types.infer_dtype(cells.dropna()) == "boolean"
+
+
+def _marked(inputs: Table, place: int) -> str:
+    name, known, dates = inputs.names[place], inputs.categories[place], inputs.date_column(place)
+    if dates:
+        return f"{name} ({dates.kind}s)"
+    return f"{name} ({len(known)} categories)" if known else name
 
 
 @dataclass(frozen=True)
@@ -79,16 +100,20 @@ class Roles:
             raise ValueError(
                 "The table has no column left to use as an input; name some with --inputs."
             )
-        classify = classify or any(
-            holds_text(frame[name]) or frame[name].dtype == bool for name in targets
-        )
+        classify = classify or any(_holds_classes(frame[name]) for name in targets)
         if classify and len(targets) > 1:
             raise ValueError("A target of classes must be the only target; fit one model for each.")
         return cls(chosen, targets, group, classify, left_out)
 
-    def dataset(self, frame: pd.DataFrame, like: Dataset | None = None) -> Dataset:
+    def dataset(
+        self, frame: pd.DataFrame, like: Dataset | None = None, date_order: str = ""
+    ) -> Dataset:
         """With `like`, the rows of another table in that dataset's columns and classes."""
-        inputs = to_table_like(frame, like.inputs) if like else to_table(frame[self.inputs])
+        inputs = (
+            to_table_like(frame, like.inputs)
+            if like
+            else to_table(frame[self.inputs], date_order=date_order)
+        )
         groups = frame[self.group] if self.group and not like else None
         targets = frame[_named(frame, self.targets)].set_axis(self.targets, axis=1)
         if not self.classifies:
@@ -116,10 +141,7 @@ class Roles:
 
     def describe(self, frame: pd.DataFrame, dataset: Dataset) -> list[str]:
         """What was read, and what will be done with it."""
-        inputs = (
-            f"{name} ({len(known)} categories)" if known else name
-            for name, known in zip(self.inputs, dataset.inputs.categories, strict=True)
-        )
+        inputs = (_marked(dataset.inputs, place) for place in range(len(self.inputs)))
         targets = ", ".join(self.targets)
         job = f"classification of {targets} into {len(dataset.targets.names)} classes"
         lines = [
@@ -129,7 +151,7 @@ class Roles:
             f"Inputs (numbers unless marked): {', '.join(inputs)}.",
         ]
         lines += [
-            f"Left out {name}: {why}; --inputs overrules this."
+            f"Left out {name}: {why}{'; --inputs overrules this' * ('holds' not in why)}."
             for name, why in self.left_out.items()
         ]
         empty = frame[self.targets].isna().sum()

@@ -17,8 +17,10 @@ from goodshape.network.architecture import Network
 from goodshape.selection.budget import MAX_VALUES
 from goodshape.selection.candidates import Features
 from goodshape.selection.trial import OutOfFold, Training, Trial
+from goodshape.training.cycles import fit_dates, unheld, with_waves
 from goodshape.training.features import fit_inputs, leading_axes, output_bounds
 from goodshape.training.scaling import fit_columns
+from goodshape.transforms.dates import Dates
 from goodshape.transforms.decoding import Decoding
 from goodshape.transforms.encoding import CENTRE, SCALE, Encoding
 from goodshape.transforms.projection import Projection
@@ -44,16 +46,18 @@ class Design:
 
     @property
     def feature_columns(self) -> Array:
-        """Numbers from 0, equal for features that come from one column."""
+        """Numbers from 0, equal for features that come from one column, or one date's wave."""
         columns = np.arange(self.inputs[0].n_inputs)
         for transform in self.inputs:
-            if isinstance(transform, Projection):
+            if isinstance(transform, Dates | Projection):
                 columns = np.arange(transform.n_outputs)
-            columns = columns[getattr(transform, "sources", slice(None))]
+            else:
+                columns = columns[getattr(transform, "sources", slice(None))]
         return np.unique(columns, return_inverse=True)[1]
 
     def read(self, rows: Array) -> Block:
-        data, size = self.data, max(1, MAX_VALUES // (4 * self.inputs[0].n_outputs))
+        encoding = next(each for each in self.inputs if isinstance(each, Encoding))
+        data, size = self.data, max(1, MAX_VALUES // (4 * encoding.n_outputs))
         parts = [
             forward(self.inputs, data.inputs.values[rows[start : start + size]].T)
             for start in range(0, max(1, len(rows)), size)
@@ -141,7 +145,12 @@ class Scales:
 class Preprocessor:
     data: TrainingSet
     scales: Scales
+    given_dates: Dates | None = None  # for rows that are partly invented, and so have no sampling
     _columns: dict[tuple[bool, bool], Columns] = field(default_factory=dict, init=False)
+
+    @cached_property
+    def dates(self) -> Dates | None:
+        return self.given_dates or fit_dates(self.data.inputs)
 
     def _fitted(self, of_inputs: bool, softness: Array) -> Columns:
         key, data = (of_inputs, bool(softness.any())), self.data
@@ -162,12 +171,22 @@ class Preprocessor:
         recipe[:, [CENTRE, SCALE]] = 0.0, 1.0
         return replace(columns, encoding=Encoding(len(recipe), recipe))
 
-    def design(self, wanted: Features) -> Design:
+    def _input_transforms(
+        self, x: Array, wanted: Features, extrapolates: bool
+    ) -> tuple[Transform, ...]:
+        encoding, dates = self.inputs(wanted.log_inputs).encoding, self.dates
+        if dates is None:
+            return fit_inputs(encoding, x, wanted)
+        rest = fit_inputs(
+            with_waves(encoding, dates, x), dates.forward(x), wanted, len(dates.columns)
+        )
+        return unheld(dates) if extrapolates else dates, *rest
+
+    def design(self, wanted: Features, extrapolates: bool = False) -> Design:
+        """Unless it `extrapolates`, elapsed time is held within the span of the training dates."""
         data = self.data
         sample = spread_positions(len(data), min(_SAMPLE_ROWS, MAX_VALUES // data.width))
-        inputs = fit_inputs(
-            self.inputs(wanted.log_inputs).encoding, data.inputs.values[sample].T, wanted
-        )
+        inputs = self._input_transforms(data.inputs.values[sample].T, wanted, extrapolates)
         columns = self.targets(wanted.log_targets)
         if data.labels is not None:
             return Design(data, inputs, (columns.encoding,), ())

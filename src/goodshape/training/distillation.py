@@ -87,7 +87,8 @@ def _student(
     examples = Dataset(
         inputs, replace(data.targets, values=targets, row_numbers=None), labels=data.labels
     )
-    design = Preprocessor(make_training_set(examples, rng), preprocessor.scales).design(PLAIN)
+    invented = make_training_set(examples, rng)
+    design = Preprocessor(invented, preprocessor.scales, preprocessor.dates).design(PLAIN)
 
     jobs, task = [], task_of(design)
     for network in _shapes(design, cap):

@@ -78,10 +78,15 @@ def _projection(features: Array, wanted: Features) -> Projection:
     return Projection(axes * gains[:, None] / np.sqrt(np.mean(variances * gains**2) + 1e-30))
 
 
-def fit_inputs(encoding: Encoding, x: Array, wanted: Features) -> tuple[Transform, ...]:
-    """From the standardising `encoding`, and a sample `x` as (columns, rows)."""
+def fit_inputs(
+    encoding: Encoding, x: Array, wanted: Features, n_waves: int = 0
+) -> tuple[Transform, ...]:
+    """From the standardising `encoding`, and a sample `x` as (columns, rows).
+
+    The last `n_waves` columns are empty only where their date is, and get no mark of their own.
+    """
     if wanted.marks_empty:
-        encoding = _marking_empty(encoding, x)
+        encoding = _marking_empty(encoding, x[: len(x) - n_waves])
     transforms: tuple[Transform, ...] = _robust(encoding, x) if wanted.robust else (encoding,)
     if encoding.n_outputs > (wanted.max_features or np.inf):
         return *transforms, _projection(forward(transforms, x), wanted)

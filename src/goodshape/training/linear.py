@@ -175,7 +175,7 @@ def _softmax(
 def plain_linear(data: TrainingSet, candidate: Linear = LINEAR) -> Trial:
     """A linear candidate by itself, with every column on a linear scale."""
     scales = Scales(np.zeros(len(data.inputs.names)), np.zeros(len(data.targets.names)))
-    design = Preprocessor(data, scales).design(candidate.features)
+    design = Preprocessor(data, scales).design(candidate.features, candidate == LINEAR)
     with serial_blas:
         return fit_linear(candidate, design, np.random.SeedSequence(0), Executor())
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from goodshape.arrays import Array
+from goodshape.data.dates import DATE
 from goodshape.data.rows import spread_positions
 from goodshape.data.table import Table, find_columns
 
@@ -65,7 +66,9 @@ def log_softness(table: Table, choice: Any, power_laws: bool = False) -> Array:
         places = find_columns(names, table.names)
     sample = np.array(table.values[spread_positions(len(table), MAX_ROWS)].T, np.float64, order="C")
     softness = np.zeros(n_columns)
-    for place in places:
+    # A date's zero is arbitrary, and so may a time's be.
+    linear = {each.place for each in table.dates if is_automatic or each.kind == DATE}
+    for place in set(places) - linear:
         values = sample[place][~np.isnan(sample[place])]
         if not table.categories[place] and (
             not is_automatic or _spans_decades(values) or (power_laws and _may_be_a_factor(values))

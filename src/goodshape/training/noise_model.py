@@ -48,7 +48,7 @@ def fit_noise_model(data: TrainingSet, centre: Array, sizes: Array) -> tuple[Bag
         np.zeros(data.inputs.values.shape),
         data.inputs.values,
     ):  # by the prediction alone, first
-        inputs = Table(np.hstack([x, centre.T]), names, categories)
+        inputs = Table(np.hstack([x, centre.T]), names, categories, dates=data.inputs.dates)
         rows = replace(data, inputs=inputs, weights=None if known.all() else 1.0 * known)
         if len(rows.held) < len(rows):
             continue

@@ -6,6 +6,7 @@ from goodshape.arrays import Array
 from goodshape.data.rows import spread_positions
 from goodshape.data.table import Table
 from goodshape.model.model import Model
+from goodshape.transforms.transform import forward
 
 _ROWS = 128
 _PROBES = 4  # more outputs are combined with random signs, which has the same expectation
@@ -27,7 +28,7 @@ def relevance(model: Model, table: Table) -> Array:
             squares += (bag.encoded_pullback(model.likelihood, x[:, part], cotangent) ** 2).sum(
                 (0, 2)
             )
-        squares *= bag.encoding.forward(x).var(axis=1)
-        total += np.sqrt(np.bincount(bag.encoding.sources, squares, len(x)))
+        squares *= forward(bag.to_encoded, x).var(axis=1)
+        total += np.sqrt(np.bincount(bag.sources, squares, len(x)))
     total = np.nan_to_num(total, posinf=0.0)
     return np.asarray(total / (total.sum() + 1e-300))

@@ -55,7 +55,7 @@ def fit_columns(table: Table, weights: Array | None, softness: Array | None = No
     deviation = np.sqrt(np.maximum(second / np.maximum(count, 1e-300) - mean**2, 1e-12))
     encoding = rescaled(rough, mean, np.where(rough.is_numeric, deviation, 1.0))
     codes = np.empty((0, n_columns))
-    return Columns(table.names, table.categories, table.named, ranges, encoding, codes)
+    return Columns(table.names, table.categories, table.named, ranges, encoding, codes, table.dates)
 
 
 def rescaled(encoding: Encoding, centre: Array | float, scale: Array | float) -> Encoding:

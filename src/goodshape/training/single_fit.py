@@ -16,6 +16,7 @@ from goodshape.selection.portfolio import DESCRIBED, MIN_ROWS, PLAIN, PORTFOLIO
 from goodshape.selection.trial import Ensemble, relative_error
 from goodshape.solvers.protocol import StopReason
 from goodshape.training import warm_start
+from goodshape.training.cycles import describe_dates, fit_dates
 from goodshape.training.described import fit_described
 from goodshape.training.design import Preprocessor
 from goodshape.training.distillation import within_size
@@ -63,7 +64,8 @@ def _default_ensemble(
 
 
 def _notes(dataset: Dataset, ensemble: Ensemble) -> tuple[str, ...]:
-    notes, bags = [], [trial.bag for trial in ensemble.trials]
+    bags = [trial.bag for trial in ensemble.trials]
+    notes = describe_dates(dataset.inputs, bags[0].dates)
     if empty := count_empty(dataset.inputs):
         notes.append(f"Imputed {empty:,} empty input cells with their columns' typical values.")
     logs = {
@@ -115,7 +117,7 @@ def fit_once(
 ) -> Fit:
     rng = np.random.default_rng(settings.random_state)
     data = make_training_set(dataset, rng)
-    n_rows = len(data)
+    n_rows, dates = len(data), fit_dates(data.inputs, previous)
     if previous:
         data = warm_start.with_rehearsal(data, previous, rng)
         n_rows += round(data.weights_of(np.arange(n_rows, len(data)))[0].sum())
@@ -124,7 +126,7 @@ def fit_once(
         if previous
         else choose_scales(data, settings, executor)
     )
-    preprocessor, ensemble = Preprocessor(data, scales), None
+    preprocessor, ensemble = Preprocessor(data, scales, dates), None
     inputs, outputs = preprocessor.inputs(), preprocessor.targets()
     if previous and warm_start.continues_weights(previous, settings):
         ensemble, outputs = warm_start.continue_network(previous, preprocessor, settings, executor)

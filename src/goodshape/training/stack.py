@@ -43,7 +43,7 @@ def try_candidate(
     if executor.must_stop and candidate != LINEAR:
         return None
     own = np.random.SeedSequence([seed, *candidate.name.encode()])
-    design = preprocessor.design(candidate.features)
+    design = preprocessor.design(candidate.features, extrapolates=candidate == LINEAR)
     fitter = (
         partial(fit_small_network, rival=rival)
         if isinstance(candidate, SmallNetwork)

@@ -84,8 +84,9 @@ def with_rehearsal(data: TrainingSet, previous: Model, rng: np.random.Generator)
 
 def _revived(old: Encoding, new: Encoding) -> tuple[Encoding, Array]:
     """`old` with a scale for each column that was constant and now varies, and which those are."""
-    recipe, is_revived = old.recipe.copy(), (old.recipe[:, SCALE] == 0) & (new.recipe[:, SCALE] > 0)
-    recipe[is_revived, SCALE] = new.recipe[is_revived, SCALE]
+    scale = np.pad(new.recipe[:, SCALE], (0, old.n_outputs - new.n_outputs))  # for dates' waves
+    recipe, is_revived = old.recipe.copy(), (old.recipe[:, SCALE] == 0) & (scale > 0)
+    recipe[is_revived, SCALE] = scale[is_revived]
     return Encoding(old.n_inputs, recipe), is_revived
 
 
@@ -112,7 +113,9 @@ def continue_network(
     for layers in map(bag.network.layers, starts):  # so that they start with no effect
         layers[0][:, :-1][:, is_new_input], layers[-1][is_new_target] = 0.0, 0.0
     columns = replace(preprocessor.targets(), encoding=targets)
-    design = Design(data, (inputs,), (targets,), (columns.decoding,) if bag.outputs else ())
+    old, new = bag.dates, preprocessor.dates
+    front = (replace(old, low=new.low, high=new.high),) if old and new else ()
+    design = Design(data, (*front, inputs), (targets,), (columns.decoding,) if bag.outputs else ())
     noise: Array | float = 0.0
     if (
         previous.record.noise is not None

@@ -46,6 +46,9 @@ _NUMPY = SimpleNamespace(
     columns=lambda x, places: x.T[places].T,
     clip=lambda x, low, high: np.minimum(np.maximum(x, low), high),
     sqrt=np.sqrt,
+    sin=np.sin,
+    isnan=np.isnan,
+    where=np.where,
     matmul=lambda x, matrix: (matrix.T @ x.T).T,
 )
 
