@@ -32,7 +32,27 @@ def again(table, cells):
 
 @pytest.mark.parametrize(
     "form",
-    ["%Y-%m-%d", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M:%S.%f", "%Y/%m/%d %H:%M", "%d.%m.%Y %H.%M.%S", "%d.%m.%y", "%d/%m/%Y", "%m/%d/%y %I:%M:%S %p", "%d-%b-%Y %H:%M:%S", "%d-%b-%y", "%B %d, %Y", "%d %B %Y, %I %p", "%Y-%m", "%a, %d %b %Y %H:%M:%S GMT", "%a %b %d %H:%M:%S %Y", "%Y%m%dT%H%M%SZ", "%b %Y", "%m/%Y", "%y-%m-%d %H:%M"],
+    [
+        "%Y-%m-%d",
+        "%Y-%m-%dT%H:%M:%S",
+        "%Y-%m-%d %H:%M:%S.%f",
+        "%Y/%m/%d %H:%M",
+        "%d.%m.%Y %H.%M.%S",
+        "%d.%m.%y",
+        "%d/%m/%Y",
+        "%m/%d/%y %I:%M:%S %p",
+        "%d-%b-%Y %H:%M:%S",
+        "%d-%b-%y",
+        "%B %d, %Y",
+        "%d %B %Y, %I %p",
+        "%Y-%m",
+        "%a, %d %b %Y %H:%M:%S GMT",
+        "%a %b %d %H:%M:%S %Y",
+        "%Y%m%dT%H%M%SZ",
+        "%b %Y",
+        "%m/%Y",
+        "%y-%m-%d %H:%M",
+    ],
 )
 def test_text_dates(form):
     texts = [each.strftime(form) for each in MOMENTS]

@@ -63,12 +63,13 @@ def test_a_linear_trend_goes_on():
 
 
 def test_the_jacobian_is_by_the_second(fitted):
-    model, rows = fitted[0], np.array([[1.7050e9, 0.3], [1.8e9, -1.0]])
-    slopes = (model.predict(rows + [0.5, 0]) - model.predict(rows - [0.5, 0])) / 1.0
+    model, rows = fitted[0], np.array([[1.7050e9, 0.3], [1.8e9 + 777, -1.0]])
+    step = np.array([0.5, 0])
+    slopes = model.predict(rows + step) - model.predict(rows - step)
     np.testing.assert_allclose(model.jacobian(rows)[:, 0, 0], slopes, rtol=1e-4)
 
 
-def test_files_and_exports(fitted, tmp_path):
+def test_files_and_exports(fitted, tmp_path, tmp_path_factory):
     model, X, _ = fitted
     model.save(tmp_path / "m.npz")
     np.testing.assert_array_equal(load(tmp_path / "m.npz").predict(X), model.predict(X))
@@ -76,9 +77,8 @@ def test_files_and_exports(fitted, tmp_path):
     expected = model.predict(rows)[:, None]
     for run in (run_c, run_onnx):
         for dtype, error in (("double", 1e-8), ("float", 0.05)):
-            np.testing.assert_allclose(
-                run(model.model_, rows, dtype, tmp_path), expected, atol=error
-            )
+            found = run(model.model_, rows, dtype, tmp_path_factory.mktemp(dtype))
+            np.testing.assert_allclose(found, expected, atol=error)
     model.model_.inputs.check_single_precision()
     brief = Regressor(2, alpha=0.1, max_iter=2).fit(X[:6], np.arange(6.0))
     with pytest.raises(ValueError, match="'when' only to 128 seconds"):

@@ -9,7 +9,7 @@ def as_pandas(data: Any) -> Any:
     """Converts polars' and Arrow's tables and columns, and leaves anything else as it is."""
     if type(data).__module__.partition(".")[0] in _AS_THEY_ARE:
         return data
-    import narwhals.stable.v1 as nw
+    import narwhals.stable.v2 as nw
 
     data = nw.from_native(data, pass_through=True, allow_series=True)
     data = data.collect() if isinstance(data, nw.LazyFrame) else data

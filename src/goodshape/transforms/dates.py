@@ -54,7 +54,8 @@ class Dates:
         result = cotangent[:, :count] * ((low >= high) | ((x >= low) & (x < high)))
         rate = 2 * np.pi / self.period[:, None]
         slopes = np.nan_to_num(rate * np.cos((x[self.columns] - self.shift[:, None]) * rate))
-        np.add.at(result, (slice(None), self.columns), cotangent[:, count:] * slopes)
+        for wave, column in enumerate(self.columns):
+            result[:, column] += cotangent[:, count + wave] * slopes[wave]
         return np.asarray(result)
 
     def graph(self, ops: Any, x: Any) -> Any:
