@@ -176,3 +176,11 @@ def test_dates_make_shuffled_rows_a_series():
 def test_rows_indexed_by_dates_are_called_so():
     table = to_table(pd.DataFrame({"x": [1.0]}, pd.to_datetime(["2024-05-06 07:08"]).as_unit("ns")))
     assert table.labels_of(np.array([0])) == ["2024-05-06 07:08:00"]
+
+
+@pytest.mark.parametrize("cells", [["2024-01-25"], ["25/01/2024"], ["10:00:00"]])
+def test_no_rows_and_empty_cells(cells):
+    table = read(cells)
+    assert again(table, pd.Series(cells)[:0]) == []
+    for empty in (None, np.nan, pd.NaT, ""):
+        assert np.isnan(again(table, [empty])).all()

@@ -5,6 +5,7 @@ from export.runtimes import run_c, run_onnx
 
 from goodshape import Autoencoder, Regressor, diagnose, load
 from goodshape.data.table import to_table
+from goodshape.tables.roles import Roles
 from goodshape.training.cycles import describe_dates, fit_dates
 
 pytestmark = pytest.mark.filterwarnings("ignore:Imputed")
@@ -101,3 +102,13 @@ def test_a_report_shows_dates(fitted, tmp_path):
 def test_an_autoencoder_names_a_date(fitted):
     with pytest.raises(ValueError, match="'when' holds dates"):
         Autoencoder(1).fit(fitted[1])
+
+
+def test_a_date_column_and_a_time_column_are_inputs():
+    X, y = demand("2024-01-01", 21)
+    frame = pd.DataFrame(
+        {"Date": X.when.dt.strftime("%d/%m/%Y"), "Time": X.when.dt.strftime("%H.%M.%S"), "y": y}
+    ).assign(stamp=X.when.astype(str))
+    roles = Roles.of(frame, ["y"])
+    lines = roles.describe(frame, roles.dataset(frame))
+    assert "Inputs (numbers unless marked): Date (dates), Time (times), stamp (dates)." in lines

@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from goodshape.export.torch import OPS
 from goodshape.model.file import TRANSFORMS
+from goodshape.transforms.dates import Dates
 from goodshape.transforms.decoding import Decoding
 from goodshape.transforms.encoding import NUMERIC, Encoding
 from goodshape.transforms.projection import Projection
@@ -22,7 +23,9 @@ FEATURES, COLUMNS = RNG.normal(0, 2, (6, 40)), handmade.rows().T
 FEATURES[0, :4] = -2.0, 0.0, 0.5, 2.0  # the knots of its bins
 PLAIN = Encoding(6, np.array([[k, NUMERIC, 0, 0.1 * k, 1 + k] for k in range(6)]))
 PROJECTION = Projection(RNG.normal(size=(3, 6)))
+DATES = Dates(*map(np.array, ([-2.0, 0], [2.0, 0], [0, 0, 1], [3.0, 7, 2], [0.5, 0, 1])))
 CASES = {
+    "dates": (DATES, FEATURES[:2]),
     "encoding": (handmade.ENCODING, COLUMNS),
     "plain encoding": (PLAIN, FEATURES),
     "bins": (handmade.BINS, FEATURES),
@@ -96,6 +99,7 @@ def test_an_empty_cell_and_an_unseen_category_become_the_centre():
         (handmade.BINS, {"n_inputs": 4}),
         (handmade.BINS, {"low": np.zeros(3)}),
         (handmade.DECODING, {"centre": np.zeros(2)}),
+        (DATES, {"columns": np.array([0, 1, 2])}),
         (PROJECTION, {"matrix": np.zeros(3)}),
     ],
 )

@@ -63,7 +63,7 @@ class _Fields:
         import pyarrow as pa
         import pyarrow.compute as pc
 
-        text = pc.utf8_lower(pa.array(cells, pa.large_string()))
+        text = pc.utf8_lower(pa.array(cells.tolist(), pa.large_string()))
         for form, usual in ((r"[\s\pZ]{2,}|[^\S ]|[\x{a0}\x{202f}]", " "), *forms):
             text = pc.replace_substring_regex(text, form, usual)
         self._groups, self._pc = pc.extract_regex(text, pattern), pc

@@ -33,9 +33,9 @@ class DateColumn:
     reason: str = ""  # for that order; a key of `REASONS`
 
     def __post_init__(self) -> None:
-        if not (
-            self.kind in (DATE, TIME) and self.order in ("", *ORDERS) and self.reason in REASONS
-        ):
+        if self.kind not in (DATE, TIME) or self.reason not in REASONS:
+            raise ValueError("its parts do not fit together")
+        if self.order not in ("", *ORDERS):
             raise ValueError(f"The order of a date must be dmy, mdy or ymd, not {self.order!r}.")
 
     def timestamps(self, seconds: Any) -> Any:
