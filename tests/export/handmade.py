@@ -126,3 +126,32 @@ def classifier(n_sines=20, width=6):
 def alone(model, place):
     """The model with just one of its bags."""
     return replace(model, bags=(model.bags[place],), ensemble_weights=np.ones((1, 3)))
+
+
+def table(model, values):
+    return model.table(replace(model.inputs.layout, values=values))
+
+
+def shuffled(seed):
+    """A model whose widths, transforms and activations are drawn, down to widths of 1."""
+    rng, bags = np.random.default_rng(seed), []
+    for _ in range(3):
+        first, last, *widths = rng.integers(1, 9, rng.integers(2, 6)).tolist()
+        inputs = (ENCODING, [CLIP, BINS, Projection(rng.normal(size=(first, 6)))][rng.integers(3)])
+        outputs = () if seed % 2 else (Projection(rng.normal(size=(3, last))), DECODING)
+        kind = str(rng.choice(["tanh", "logistic", "silu", "relu", "sine"]))
+        gain = rng.choice([0, 0.2]) if widths and kind in ("tanh", "logistic") else 0.0
+        bags.append(bag("", inputs, widths, kind, rng.integers(1, 3), outputs, gain))
+    model = classifier() if seed % 2 else regressor()
+    return replace(model, bags=tuple(bags), ensemble_weights=rng.dirichlet([2] * 3, 3).T)
+
+
+def scalar(activation="silu", share=1.0, scale=0.7, centre=0.3):
+    """One input, one component and one output, so that each constant is a single number."""
+    encoding = Encoding(1, np.array([[0, NUMERIC, 0, centre, 1 / scale]]))
+    outputs = Projection(np.array([[1.1]])), Decoding(*np.array([[0.0], [centre], [scale]]))
+    one = bag("one", (encoding, Projection(np.array([[0.9]]))), (3,), activation, 1, outputs)
+    sides = _numbers(("x",), encoding), _numbers(("y",), _standard(1))
+    return Model(
+        *sides, (replace(one, shares=np.array([share])),), np.ones((1, 1)), regressor().record
+    )

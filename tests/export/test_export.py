@@ -7,8 +7,8 @@ import onnx
 import pandas as pd
 import pytest
 import torch
-from export.handmade import NASTY
-from export.runtimes import run_c, run_onnx
+from export.handmade import NASTY, table
+from export.runtimes import c_jacobian, run_c, run_onnx
 from numpy.testing import assert_allclose
 
 from goodshape import Autoencoder, Classifier, Regressor
@@ -52,6 +52,12 @@ def test_c_and_onnx_match_predict(case, tmp_path, runtime, dtype, tolerance):
     estimator, rows, expected = case
     outputs = runtime(estimator.model_, rows, dtype, tmp_path)
     assert_allclose(outputs, expected, rtol=tolerance, atol=tolerance)
+
+
+def test_c_matches_the_jacobian(case, tmp_path):
+    estimator, rows, _ = case
+    expected = estimator.model_.jacobian(table(estimator.model_, rows))
+    assert_allclose(c_jacobian(estimator.model_, rows, "double", tmp_path), expected, 1e-9, 1e-9)
 
 
 def test_onnx_names_the_columns_and_categories(tmp_path):

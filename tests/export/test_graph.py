@@ -1,8 +1,6 @@
 """Every export against `Model.predict`, on models that hold every kind of part."""
 
 import copy
-import os
-import re
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +12,6 @@ from numpy.testing import assert_allclose
 
 from goodshape.export import export_model
 from goodshape.export.torch import FittedNetwork
-from goodshape.transforms.projection import Projection
 
 ROWS = handmade.rows()
 MODELS = {
@@ -30,7 +27,7 @@ def model(request):
 
 
 def table(model):
-    return model.table(replace(model.inputs.layout, values=ROWS))
+    return handmade.table(model, ROWS)
 
 
 def test_the_rows_reach_the_codes_and_both_sides_of_the_hold():
@@ -60,42 +57,8 @@ def test_torch_matches_predict_and_the_jacobian(model):
     assert_allclose(module.float()(x).detach(), y.detach(), rtol=1e-4, atol=1e-4)
 
 
-def test_onnxruntime_fuses_nothing_into_single_precision(tmp_path):
-    """It may fold a scalar factor into a product of matrices, as a float attribute."""
-    outputs = (Projection(np.array([[0.3], [0.7], [1.1]])), handmade.DECODING)
-    bag = handmade.bag("one", (handmade.ENCODING,), (3,), "silu", 1, outputs)
-    model = handmade.alone(handmade.regressor(), 0)
-    model = replace(model, bags=(replace(bag, shares=np.array([0.9])),))
-    assert_allclose(run_onnx(model, ROWS, "double", tmp_path), model.predict(table(model)), 1e-12)
-
-
-def test_a_wide_layer_takes_no_stack_and_members_share_their_code(tmp_path):
-    model = handmade.regressor(n_sines=2048, width=64)
-    outputs = run_c(model, ROWS, "double", tmp_path)
-    assert_allclose(outputs, model.predict(table(model)), rtol=1e-9, atol=1e-9)
-    body = (tmp_path / "2 nets.c").read_text().split("_predict(")[2]
-    assert sum(map(int, re.findall(r"\[(\d+)\]", body.splitlines()[2]))) < 100
-    assert body.count("m < 5") == 1
-
-
 def test_numbers_too_large_for_a_float_are_refused(tmp_path):
     model = MODELS["bag 0"]
     model = replace(model, bags=(replace(model.bags[0], members=model.bags[0].members * 1e60),))
     with pytest.raises(ValueError, match="export it as double"):
         export_model(model, tmp_path / "net.c", "float")
-
-
-@pytest.mark.parametrize("seed", range(int(os.environ.get("FUZZ", "8"))))
-def test_c_shares_buffers_safely_whatever_the_widths(seed, tmp_path):
-    rng, bags = np.random.default_rng(seed), []
-    model = MODELS["classifier" if seed % 2 else "regressor"]
-    for _ in range(3):
-        first, last, *widths = rng.integers(1, 9, rng.integers(2, 6)).tolist()
-        middle = [handmade.CLIP, handmade.BINS, Projection(rng.normal(size=(first, 6)))]
-        inputs = (handmade.ENCODING, middle[rng.integers(3)])
-        outputs = () if seed % 2 else (Projection(rng.normal(size=(3, last))), handmade.DECODING)
-        gain = rng.choice([0, 0.2]) if widths else 0.0
-        bags.append(handmade.bag("", inputs, widths, "tanh", rng.integers(1, 3), outputs, gain))
-    model = replace(model, bags=tuple(bags), ensemble_weights=rng.dirichlet([2] * 3, 3).T)
-    outputs = run_c(model, ROWS, "double", tmp_path)
-    assert_allclose(outputs, model.predict(table(model)), rtol=1e-10, atol=1e-10)

@@ -1,27 +1,30 @@
-"""A model as one C99 file, with no allocation and nothing but math.h."""
+"""A model as a C99 file and its header, with no allocation and nothing but math.h."""
 
 import re
-from collections.abc import Iterable
+import warnings
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 from jinja2 import Environment, PackageLoader
 
 from goodshape.arrays import Array
-from goodshape.export.c_body import Body, literals
-from goodshape.export.recorder import record
+from goodshape.export.c_body import Body, Unit, literals
+from goodshape.export.forward_mode import jvp
+from goodshape.export.graph import run_flags, run_model
+from goodshape.export.recorder import record_function
 from goodshape.model.model import Model
+
+_MARK = "/* Written by goodshape, and replaced by the next export."  # starts a header
+_TOLERANCES = {"double": 1e-9, "float": 1e-3}  # of the self test
 
 
 def _string(text: str) -> str:
     """Users' text goes only into string literals, with all but the plainest bytes in octal."""
     plain = re.sub(rb"[^\w .,:;()+=-]", lambda match: b"\\%03o" % match[0][0], text.encode())
     return f'"{plain.decode()}"'
-
-
-def _strings(texts: Iterable[str]) -> str:
-    return ",\n    ".join(map(_string, texts))
 
 
 def _numbers(values: Array, dtype: str) -> str:
@@ -36,26 +39,70 @@ def _test_vector(model: Model, dtype: str) -> dict[str, Array]:
         example = example.astype(np.float32)
     expected = model.predict(replace(model.inputs.layout, values=example)).T
     scale = np.abs(expected) + model.outputs.decoding.derivative_at(expected)
-    tolerance = (1e-9 if dtype == "double" else 1e-3) * scale
+    tolerance = _TOLERANCES[dtype] * scale
     return {"input": example, "output": expected, "tolerance": tolerance}
 
 
-def c_source(model: Model, name: str, dtype: str) -> str:
-    prefix = re.sub(r"\W", "_", name, flags=re.ASCII)
-    prefix = prefix if prefix[:1].isalpha() else f"net_{prefix}"
+def _bodies(model: Model, unit: Unit) -> dict[str, list[str]]:
+    def predict(ops: Any, x: Any) -> Any:
+        return run_model(ops, model, x)
+
+    one = {"inputs": len(model.inputs.names)}
+    two = one | {"direction": len(model.inputs.names)}
+    functions = {
+        "predict": record_function(lambda ops, x: {"outputs": predict(ops, x)}, one),
+        "jvp": record_function(lambda ops, x, v: {"slopes": jvp(ops, predict, x, v)}, two),
+        "flags": record_function(lambda ops, x: {"flags": run_flags(ops, model, x)}, one),
+    }
+    return {name: Body(steps, unit).lines for name, steps in functions.items()}
+
+
+def _name_lists(model: Model) -> dict[str, tuple[str, ...]]:
+    lists = {"input_names": model.inputs.names, "output_names": model.outputs.names}
+    categories = enumerate(model.inputs.categories)
+    return lists | {f"categories_of_input_{place}": known for place, known in categories if known}
+
+
+def _is_foreign(header: Path) -> bool:
+    return header.exists() and not (
+        header.is_file() and header.read_bytes().startswith(_MARK.encode())
+    )
+
+
+def c_files(model: Model, path: Path, dtype: str) -> dict[Path, bytes]:
+    """The source, and its header unless a file that goodshape did not write has that name.
+
+    The source repeats the header's declarations, under the same guard, and so stands alone.
+    """
+    prefix = re.sub(r"\W", "_", path.stem, flags=re.ASCII)
+    unit = Unit(prefix if prefix[:1].isalpha() else f"net_{prefix}", dtype)
+    literals(model.inputs.ranges, dtype)  # refuses inputs that the type cannot hold
     templates = Environment(
         loader=PackageLoader("goodshape.export", "."),
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    templates.filters |= {"numbers": partial(_numbers, dtype=dtype), "strings": _strings}
-    literals(model.inputs.ranges, dtype)  # refuses inputs that the type cannot hold
-    return templates.get_template("model.c.jinja").render(
-        p=prefix,
-        real=dtype,
-        f="" if dtype == "double" else "f",
-        model=model,
-        body=Body(record(model), prefix, dtype),
-        test=_test_vector(model, dtype),
-    )
+    templates.filters |= {"numbers": partial(_numbers, dtype=dtype), "literal": _string}
+    context = {
+        "p": unit.prefix,
+        "P": unit.prefix.upper(),
+        "real": dtype,
+        "f": "" if dtype == "double" else "f",
+        "model": model,
+        "unit": unit,
+        "bodies": _bodies(model, unit),
+        "name_lists": _name_lists(model),
+        "test": _test_vector(model, dtype),
+        "narrow_slack": round(_TOLERANCES["float"] / _TOLERANCES["double"]),
+    }
+    files = {path: templates.get_template("model.c.jinja").render(context)}
+    if _is_foreign(header := path.with_suffix(".h")):
+        warnings.warn(
+            f"{header} was not written by goodshape, so it is left as it is. "
+            f"{path.name} works without it; to get its header, move {header.name} away.",
+            stacklevel=4,
+        )
+    else:
+        files[header] = f"{_MARK} */\n" + templates.get_template("model.h.jinja").render(context)
+    return {name: text.encode() for name, text in files.items()}

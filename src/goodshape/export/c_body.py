@@ -18,6 +18,7 @@ _OPERATORS = {
     "gt": (">", _COMPARISON), "lt": ("<", _COMPARISON), "eq": ("==", _COMPARISON),
 }  # fmt: skip
 _FUNCTIONS = {"abs": "fabs", "max": "fmax", "min": "fmin"}  # the rest have their names in math.h
+_NOT_IN_AVR_LIBC = ("asinh", "log1p")
 _TRUTHS = ("gt", "lt", "eq", "isnan")
 
 
@@ -32,26 +33,58 @@ def literals(values: Array, dtype: str) -> list[str]:
     return list(map(repr, rounded.tolist())) if dtype == "double" else [f"{x!s}f" for x in rounded]
 
 
-class Body:
-    """`lines` set `outputs` from `inputs`. `m` counts members, `i` places and `j` units."""
+class Unit:
+    """What the functions of one C file share: tables, each held once, and helper functions."""
 
-    def __init__(self, steps: list[Step], prefix: str, dtype: str) -> None:
-        self.lines: list[str] = []
+    def __init__(self, prefix: str, dtype: str) -> None:
+        self.prefix, self.real = prefix, dtype
         self.tables: dict[str, Array] = {}
-        self.uses_dot = False
-        self._prefix, self._real, self._suffix = prefix, dtype, "" if dtype == "double" else "f"
+        self.helpers: set[str] = set()  # those of `support.c.jinja` that are called
+        self._names: dict[tuple[str, bytes], str] = {}
+
+    def table(self, kind: str, values: Array) -> str:
+        key = (values.dtype.str, values.tobytes())
+        if key not in self._names:
+            self._names[key] = name = f"{self.prefix}_{kind}_{len(self.tables)}"
+            self.tables[name] = values
+        return self._names[key]
+
+    def entry(self, kind: str, values: Array, place: str) -> str:
+        """A table's entry. On an AVR, flash is a memory of its own, which a call must read."""
+        macro = "READ" if values.dtype.kind == "f" else "READ_INT"
+        return f"{self.prefix.upper()}_{macro}({self.table(kind, values)}[{place}])"
+
+    def helper(self, name: str) -> str:
+        self.helpers.add(name)
+        return f"{self.prefix}_{name}"
+
+
+class Body:
+    """`lines` set the outputs of `record_function` from its inputs, as arrays of those names.
+
+    `m` counts members, `i` places and `j` units.
+    """
+
+    def __init__(self, steps: list[Step], unit: Unit) -> None:
+        self.lines: list[str] = []
+        self._unit, self._real, self._suffix = unit, unit.real, "" if unit.real == "double" else "f"
         self._schedule = schedule(steps)
         self._stored = {step: f"a{place}" for step, place in self._schedule.buffers.items()}
-        self._stored[steps[0]] = "inputs"
-        self._table_names: dict[tuple[str, bytes], str] = {}
+        self._stored |= {step: step.data for step in steps if step.operation in ("input", "output")}
         self._variables: dict[Step, str] = {}
         self._numbers, self._indent, self._i = count(), "", "i"
-        self._write_all(steps[-1])
+        self._declare([step for step in steps if step.operation == "input"])
+        self._write_loops()
 
-    def _write_all(self, result: Step) -> None:
+    def _declare(self, inputs: list[Step]) -> None:
+        if arrays := [f"a{place}[{size}]" for place, size in enumerate(self._schedule.sizes)]:
+            self._line(f"{self._real} {', '.join(arrays)};")
+        for step in inputs:
+            if not self._schedule.users[step]:
+                self._line(f"(void){step.data};")
+
+    def _write_loops(self) -> None:
         loops, title = self._schedule.loops, ""
-        arrays = (f"a{place}[{size}]" for place, size in enumerate(self._schedule.sizes))
-        self._line(f"{self._real} {', '.join(arrays)};")
         averages = {loop.block: loop for loop in loops if loop.operation == "average"}
         for loop in loops:
             if loop.title != title:
@@ -68,9 +101,6 @@ class Body:
                     self._line(f"{self._stored[loop]}[{self._i}] = {self._formula(loop)[0]};")
             if loop.operation == "average":
                 self._close()
-        self.lines.append("")
-        with self._over(result.width):
-            self._line(f"outputs[{self._i}] = {self._value(result)};")
 
     def _line(self, text: str) -> None:
         self.lines.append(self._indent + text)
@@ -93,13 +123,6 @@ class Body:
         if width > 1:
             self._close()
 
-    def _table(self, kind: str, values: Array) -> str:
-        key = (values.dtype.str, values.tobytes())
-        if key not in self._table_names:
-            self._table_names[key] = name = f"{self._prefix}_{kind}_{len(self.tables)}"
-            self.tables[name] = values
-        return self._table_names[key]
-
     def _place(self, per_member: bool, width: int) -> str:
         """The loop's place in a table that has `width` entries, or that many for each member."""
         if not per_member:
@@ -115,7 +138,7 @@ class Body:
 
     def _bias(self, step: Step) -> str:
         bias = step.data[1]
-        return f"{self._table('biases', bias)}[{self._place(bias.ndim == 2, step.width)}]"
+        return self._unit.entry("biases", bias, self._place(bias.ndim == 2, step.width))
 
     def _accumulate(self, step: Step) -> None:
         (x,), total = step.arguments, self._stored[step]
@@ -128,7 +151,7 @@ class Body:
             self._line(f"{total}[0] = {start};")
         with self._over(x.width):
             if step.operation == "average":
-                share = f"{self._table('shares', step.data)}[m]"
+                share = self._unit.entry("shares", step.data, "m")
                 self._line(f"{total}[{self._i}] += {share} * {self._value(x, _ATOM)};")
             elif step.operation == "row_sum":
                 self._line(f"{total}[0] += {self._value(x)};")
@@ -136,13 +159,14 @@ class Body:
                 self._line(f"{total}[0] = fmax{self._suffix}({total}[0], {self._value(x)});")
             else:
                 matrix = step.data[0].swapaxes(-1, -2)
-                weight = f"{self._table('weights', matrix)}[{self._row(matrix)}"
+                place = self._row(matrix) + (" + j" if step.width > 1 else "")
+                weight = self._unit.entry("weights", matrix, place)
                 if step.width == 1:
-                    self._line(f"{total}[0] += {weight}] * {self._value(x, _ATOM)};")
+                    self._line(f"{total}[0] += {weight} * {self._value(x, _ATOM)};")
                 else:
                     value = self._value(x, _ATOM, is_named=True)
                     self._line(f"for (int j = 0; j < {step.width}; j++)")
-                    self._line(f"    {total}[j] += {weight} + j] * {value};")
+                    self._line(f"    {total}[j] += {weight} * {value};")
 
     def _value(self, step: Step, binding: int = _CHOICE, is_named: bool = False) -> str:
         """A step's value at the loop's place, in brackets if it binds less than `binding`."""
@@ -150,7 +174,7 @@ class Body:
             return f"{self._stored[step]}[{self._i if step.width > 1 else 0}]"
         if step.operation == "constant":
             if step.scalar is None:
-                return f"{self._table('table', step.data)}[i]"
+                return self._unit.entry("table", step.data, "i")
             if np.isnan(step.scalar):
                 return f"({self._real})NAN"
             return literals(step.data[:1], self._real)[0]
@@ -167,13 +191,15 @@ class Body:
     def _formula(self, step: Step) -> tuple[str, int]:
         """The expression for a step, and how tightly it binds."""
         operation, arguments = step.operation, step.arguments
+        if operation == "output":
+            return self._value(arguments[0]), _ATOM
         if operation == "columns":
-            places = f"{self._table('places', step.data)}[{self._i}]"
+            places = self._unit.entry("places", step.data, self._i)
             return f"{self._stored[arguments[0]]}[{places}]", _ATOM
         if operation == "linear":
-            self.uses_dot, (x,), (matrix, bias) = True, arguments, step.data
-            row = f"&{self._table('weights', matrix)}[{self._row(matrix)}]"
-            dot = f"{self._prefix}_dot({row}, {self._stored[x]}, {x.width})"
+            (x,), (matrix, bias) = arguments, step.data
+            row = f"&{self._unit.table('weights', matrix)}[{self._row(matrix)}]"
+            dot = f"{self._unit.helper('dot')}({row}, {self._stored[x]}, {x.width})"
             return (dot, _ATOM) if bias is None else (f"{dot} + {self._bias(step)}", _SUM)
         if operation in _OPERATORS:
             sign, binding = _OPERATORS[operation]
@@ -184,5 +210,7 @@ class Body:
         values = [self._value(each) for each in arguments]
         if operation == "where":
             return "{} ? {} : {}".format(*values), _CHOICE
+        if operation in _NOT_IN_AVR_LIBC:
+            return f"{self._unit.helper(operation)}({values[0]})", _ATOM
         name = _FUNCTIONS.get(operation, operation) + ("" if operation == "isnan" else self._suffix)
         return f"{name}({', '.join(values)})", _ATOM

@@ -18,7 +18,7 @@ class Schedule:
     loops: list[Step]  # in order: the stored steps, and the start of each loop over members
     users: dict[Step, list[Step]]
     accumulating: set[Step]  # stored steps whose loop runs over their argument
-    buffers: dict[Step, int]  # of each stored step but the input
+    buffers: dict[Step, int]  # of each stored step but the inputs and outputs
     sizes: list[int]  # of the buffers
 
 
@@ -46,7 +46,9 @@ def _fuse(
             (loop,) = loops
             length = loop.arguments[0].width if loop in accumulating else loop.width
             is_indexed = any(_reads_whole(user, accumulating) for user in users[step])
-            if length == step.width and loop.block == step.block and not is_indexed:
+            # Outputs are only copied, at the end, so that they may share memory with inputs.
+            fits = length == step.width and loop.block == step.block and loop.operation != "output"
+            if fits and not is_indexed:
                 hosts[step] = loop
     return hosts
 
@@ -75,7 +77,7 @@ def _lifetimes(
             max((last_read(step, user) for user in users[step]), default=len(loops)),
         )
         for step in loops
-        if step.operation not in ("input", "members")
+        if step.operation not in ("input", "output", "members")
     }
 
 

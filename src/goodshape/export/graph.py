@@ -105,6 +105,17 @@ def _held(ops: Any, model: Model, x: Any, y: Any) -> Any:
     return ops.where(n_outside > 0.0, y, ops.where(is_held > 0.0, ops.relu(y), y))
 
 
+def run_flags(ops: Any, model: Model, x: Any) -> Any:
+    """`Model.flags`, for each cell: 1 if imputed, 2 if unseen, 3 if outside the data, or else 0."""
+    inputs = model.inputs
+    x = _without_codes(ops, inputs.codes, x)
+    ops.section("Cells unlike the training data")
+    positions = np.array([[-0.5, len(known) - 0.5] for known in inputs.categories]).T
+    low, high = map(ops.constant, np.where(inputs.is_text, positions, inputs.bounds))
+    flag = ops.constant(np.where(inputs.is_text, 2.0, 3.0))
+    return ops.where(ops.isnan(x), 1.0, ops.where(x < low, flag, ops.where(x > high, flag, 0.0)))
+
+
 def run_model(ops: Any, model: Model, x: Any) -> Any:
     """`Model.predict`, for categories given by their numbers."""
     x, total = _without_codes(ops, model.inputs.codes, x), None

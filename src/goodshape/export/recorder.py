@@ -4,7 +4,8 @@ A step gives a vector, and a vector of one value stands for that value in every 
 
 | Operation          | Arguments | `data`                                                        |
 |--------------------|-----------|---------------------------------------------------------------|
-| input              |           |                                                               |
+| input              |           | its name                                                      |
+| output             | x         | its name; only `record_function` gives these                  |
 | constant           |           | its values                                                    |
 | those of `_PLAIN`  | 1 to 3    |                                                               |
 | columns            | x         | the places                                                    |
@@ -16,7 +17,7 @@ A step gives a vector, and a vector of one value stands for that value in every 
 Between `members` and `average`, a linear step's arrays have the members as their first axis.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,7 +33,7 @@ _PLAIN: dict[str, Callable[..., Any]] = {
     "gt": np.greater, "lt": np.less, "eq": np.equal, "isnan": np.isnan, "where": np.where,
     "max": np.maximum, "min": np.minimum, "neg": np.negative, "abs": np.abs, "sqrt": np.sqrt,
     "exp": np.exp, "log1p": np.log1p, "sin": np.sin, "tanh": np.tanh, "sinh": np.sinh,
-    "asinh": np.arcsinh,
+    "asinh": np.arcsinh, "cos": np.cos, "cosh": np.cosh,
 }  # fmt: skip
 _NEUTRAL = {"add": 0.0, "sub": 0.0, "mul": 1.0, "div": 1.0}
 
@@ -90,6 +91,7 @@ class _Recorder:
 
     abs, asinh, eq, isnan, sin = map(_function, ("abs", "asinh", "eq", "isnan", "sin"))
     sinh, sqrt, tanh, where = map(_function, ("sinh", "sqrt", "tanh", "where"))
+    cos, cosh = map(_function, ("cos", "cosh"))  # for derivatives
 
     def section(self, title: str) -> None:
         self._title, self._block = title, self._block + 1
@@ -141,11 +143,29 @@ class _Recorder:
         return total
 
 
-def record(model: Model) -> list[Step]:
-    """The steps that the outputs need, in order. The input is first, and the result last."""
+def record_function(
+    function: Callable[..., Mapping[str, Step]], inputs: Mapping[str, int]
+) -> list[Step]:
+    """The steps that `function(ops, *vectors)` needs, in order, between its inputs and outputs.
+
+    `inputs` has the vectors' names and widths, and `function` returns its results by name.
+    """
     recorder = _Recorder()
-    needed = {run_model(recorder, model, recorder.add("input", len(model.inputs.names)))}
+    vectors = [recorder.add("input", width, data=name) for name, width in inputs.items()]
+    results = function(recorder, *vectors).items()
+    needed = {*vectors, *(recorder.add("output", x.width, x, data=name) for name, x in results)}
+    loops = set()
     for step in reversed(recorder.steps):
         if step in needed:
             needed.update(step.arguments)
-    return [step for step in recorder.steps if step in needed or step.operation == "members"]
+            if step.operation == "average":
+                loops.add(step.block)
+        elif step.operation == "members" and step.block in loops:
+            needed.add(step)
+    return [step for step in recorder.steps if step in needed]
+
+
+def record(model: Model) -> list[Step]:
+    """The steps that the outputs need, in order. The input is first, and the result last."""
+    inputs = {"inputs": len(model.inputs.names)}
+    return record_function(lambda ops, x: {"outputs": run_model(ops, model, x)}, inputs)[:-1]
