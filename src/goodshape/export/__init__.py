@@ -1,5 +1,6 @@
 """A fitted model for other runtimes: raw values go in, and raw values come out."""
 
+from contextlib import ExitStack
 from pathlib import Path
 
 from goodshape.files import StrPath, atomic_write
@@ -12,14 +13,16 @@ def export_model(model: Model, path: StrPath, dtype: str = "double") -> int:
         raise ValueError(f"dtype must be 'double' or 'float', not {dtype!r}.")
     path = Path(path)
     if path.suffix.lower() == ".c":
-        from goodshape.export.c import c_source
+        from goodshape.export.c import c_files
 
-        content = c_source(model, path.stem, dtype).encode()
+        files = c_files(model, path, dtype)
     elif path.suffix.lower() == ".onnx":
         from goodshape.export.onnx import onnx_bytes
 
-        content = onnx_bytes(model, dtype)
+        files = {path: onnx_bytes(model, dtype)}
     else:
         raise ValueError(f"The export's name must end in .c or .onnx, unlike {path}.")
-    with atomic_write(path) as file:
-        return file.write(content)
+    with ExitStack() as stack:
+        for name, content in files.items():
+            stack.enter_context(atomic_write(name)).write(content)
+    return len(files[path])
