@@ -8,6 +8,7 @@ A step gives a vector, and a vector of one value stands for that value in every 
 | output             | x         | its name; only `record_function` gives these                  |
 | constant           |           | its values                                                    |
 | those of `_PLAIN`  | 1 to 3    |                                                               |
+| cos, cosh          | x         | (only `forward_mode` gives these)                             |
 | columns            | x         | the places                                                    |
 | linear             | x         | a (units, inputs) matrix, and a bias or None                  |
 | row_sum, row_max   | x         |                                                               |
@@ -33,7 +34,7 @@ _PLAIN: dict[str, Callable[..., Any]] = {
     "gt": np.greater, "lt": np.less, "eq": np.equal, "isnan": np.isnan, "where": np.where,
     "max": np.maximum, "min": np.minimum, "neg": np.negative, "abs": np.abs, "sqrt": np.sqrt,
     "exp": np.exp, "log1p": np.log1p, "sin": np.sin, "tanh": np.tanh, "sinh": np.sinh,
-    "asinh": np.arcsinh, "cos": np.cos, "cosh": np.cosh,
+    "asinh": np.arcsinh,
 }  # fmt: skip
 _NEUTRAL = {"add": 0.0, "sub": 0.0, "mul": 1.0, "div": 1.0}
 
@@ -91,7 +92,6 @@ class _Recorder:
 
     abs, asinh, eq, isnan, sin = map(_function, ("abs", "asinh", "eq", "isnan", "sin"))
     sinh, sqrt, tanh, where = map(_function, ("sinh", "sqrt", "tanh", "where"))
-    cos, cosh = map(_function, ("cos", "cosh"))  # for derivatives
 
     def section(self, title: str) -> None:
         self._title, self._block = title, self._block + 1
