@@ -11,11 +11,15 @@ from goodshape.files import check_output
 
 def export(
     model: Annotated[Path, typer.Argument(help="A saved model.")],
-    output: Annotated[Path, typer.Option("--output", "-o", help="A file ending in .c or .onnx.")],
-    single: Annotated[bool, typer.Option("--float", help="Use float, and not double.")] = False,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="A file ending in .m, .xlsx, .c or .onnx.")
+    ],
+    single: Annotated[
+        bool, typer.Option("--float", help="Use float in C or ONNX, and not double.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
-    """Write a model as C99 or ONNX, taking and giving raw values."""
+    """Write a model for MATLAB, Excel, C99 or ONNX, taking and giving raw values."""
     check_output(output, [model])
 
     from goodshape.export import export_model

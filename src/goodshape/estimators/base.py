@@ -128,7 +128,11 @@ class NetworkEstimator(BaseEstimator):
         save_model(self._model, path)
 
     def export(self, path: StrPath, dtype: str = "double") -> None:
-        """Write the model as C99 or ONNX, by the suffix of `path`, in "double" or "float"."""
+        """Write the model in the format of `path`'s suffix.
+
+        That is a MATLAB function (.m), an Excel workbook (.xlsx), C99 (.c) or ONNX (.onnx). For
+        the last two, `dtype` may be "float" in place of "double".
+        """
         export_model(self._model, path, dtype)
 
     def to_torch(self) -> Any:
