@@ -8,20 +8,35 @@ from goodshape.model.model import Model
 
 
 def export_model(model: Model, path: StrPath, dtype: str = "double") -> int:
-    """Write C or ONNX, by the path's suffix, and return the file's size."""
+    """Write C, ONNX, MATLAB or Excel, by the path's suffix, and return the file's size."""
     if dtype not in ("double", "float"):
         raise ValueError(f"dtype must be 'double' or 'float', not {dtype!r}.")
     path = Path(path)
-    if path.suffix.lower() == ".c":
+    suffix = path.suffix.lower()
+    if dtype == "float":
+        if suffix in (".m", ".xlsx"):
+            raise ValueError(
+                f"A {suffix} export computes in double; float is only for .c and .onnx."
+            )
+        model.inputs.check_single_precision()
+    if suffix == ".c":
         from goodshape.export.c import c_files
 
         files = c_files(model, path, dtype)
-    elif path.suffix.lower() == ".onnx":
+    elif suffix == ".onnx":
         from goodshape.export.onnx import onnx_bytes
 
         files = {path: onnx_bytes(model, dtype)}
+    elif suffix == ".m":
+        from goodshape.export.matlab import matlab_source
+
+        files = {path: matlab_source(model, path).encode()}
+    elif suffix == ".xlsx":
+        from goodshape.export.excel import workbook_bytes
+
+        files = {path: workbook_bytes(model)}
     else:
-        raise ValueError(f"The export's name must end in .c or .onnx, unlike {path}.")
+        raise ValueError(f"The export's name must end in .m, .xlsx, .c or .onnx, unlike {path}.")
     with ExitStack() as stack:
         for name, content in files.items():
             stack.enter_context(atomic_write(name)).write(content)
