@@ -23,8 +23,6 @@ def run(capsys, tmp_path, monkeypatch):
         with pytest.raises(SystemExit) as stop:
             main([str(argument) for argument in arguments])
         out, err = capsys.readouterr()
-        if isinstance(stop.value.code, str):
-            return Outcome(1, out, err + stop.value.code)
         return Outcome(stop.value.code or 0, out, err)
 
     return run

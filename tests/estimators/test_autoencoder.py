@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.decomposition import PCA
+from sklearn.metrics import r2_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from goodshape import Autoencoder, load
@@ -43,3 +44,15 @@ def test_codes_score_file_and_warm_start(tmp_path):
     assert error(model.set_params(max_iter=2).fit(X), X) < 1.2 * before
     with pytest.raises(ValueError, match="the model has 3"):
         model.inverse_transform([[0.5]])
+
+
+def test_the_score_counts_a_row_as_often_as_its_weight():
+    X, weights = sheet(60, 0), np.arange(60) % 4
+    model = Autoencoder(1, (3,), max_iter=3, random_state=0).fit(X)
+    rebuilt = model.inverse_transform(model.transform(X))
+    expected = r2_score(X, rebuilt, sample_weight=weights, multioutput="variance_weighted")
+    assert_allclose(model.score(X, sample_weight=weights), expected)
+    X[::7, 0] = X[:, 2] = np.nan
+    assert_allclose(model.score(X, sample_weight=weights), model.score(X.repeat(weights, 0)))
+    with pytest.raises(ValueError, match="sample_weight"):
+        model.score(X, sample_weight=weights[1:])

@@ -1,13 +1,15 @@
 """Running a command over many files, so that one bad file does not stop the rest."""
 
-import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 import typer
 
 from goodshape.cli.common import on_cluster, say, sentence
+from goodshape.cli.streams import progress
+from goodshape.files import resolved
 
 
 def expand(paths: list[Path], belongs: Callable[[Path], bool]) -> list[Path]:
@@ -32,7 +34,8 @@ def expand(paths: list[Path], belongs: Callable[[Path], bool]) -> list[Path]:
 
 
 def names_one_file(output: Path, paths: list[Path]) -> bool:
-    is_file = bool(output.suffix) and not output.is_dir()
+    is_folder = resolved(output).is_dir()
+    is_file = bool(output.suffix) and not is_folder
     if is_file and (len(paths) > 1 or paths[0].is_dir()):
         raise ValueError(f"For several files the output must be a folder, and {output} is not one.")
     return is_file
@@ -45,13 +48,8 @@ def _failed(path: Path, error: Exception) -> dict[str, Any]:
 def _said(result: dict[str, Any]) -> dict[str, Any]:
     if "error" in result:
         parts = (result[key] for key in ("input", "member", "error") if key in result)
-        say(printable(f"Error: {': '.join(parts)}"))
+        say(f"Error: {': '.join(parts)}")
     return result
-
-
-def printable(text: str) -> str:
-    """A file's name need not be valid Unicode."""
-    return text.encode(errors="backslashreplace").decode()
 
 
 def reported(failures: Iterable[tuple[Path, Exception]]) -> list[dict[str, Any]]:
@@ -95,7 +93,7 @@ def run_all(
     monitor, total = Monitor(), sum(map(len, batches))
     # Apart, so that a lone group gets every core even if a small file lies beside it.
     groups, singles = [b for b in batches if len(b) > 1], [b for b in batches if len(b) == 1]
-    with on_cluster(scheduler), monitor.showing("Files", sys.stderr.isatty() and total > 1, total):
+    with on_cluster(scheduler), progress(monitor, "Files", total) if total > 1 else nullcontext():
         for stage in filter(None, (groups, singles)):
             cores = share_cores(n_jobs, len(stage))
             calls = (delayed(_guarded)(work, batch, cores.threads_each) for batch in stage)

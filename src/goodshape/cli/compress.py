@@ -1,6 +1,5 @@
 """`goodshape compress`, `decompress`, `verify` and `train-codec`."""
 
-import sys
 from collections import Counter
 from functools import partial
 from pathlib import Path
@@ -12,12 +11,12 @@ from goodshape.cli.batch import (
     exit_if_any_failed,
     expand,
     names_one_file,
-    printable,
     reported,
     run_all,
 )
 from goodshape.cli.common import Jobs, Json, Scheduler, print_columns, print_json, say
-from goodshape.files import check_output
+from goodshape.cli.streams import progress
+from goodshape.files import CODEC_MODEL, GSI, OutputKind, check_output
 
 if TYPE_CHECKING:
     from goodshape.codec.archive.listing import Listing
@@ -36,11 +35,8 @@ def _placed(paths: list[Path], scheduler: str | None) -> list[Path]:
 
 def _check_gsi_output(output: Path, inputs: list[Path | None], force: bool) -> None:
     from goodshape.codec.container import MAGIC
-    from goodshape.codec.images.export import SUFFIXES
 
-    check_output(output, inputs)
-    if output.suffix.lower() in SUFFIXES:
-        raise ValueError(f"The output is a .gsi file, so it cannot be named {output}.")
+    check_output(output, inputs, GSI)
     if output.exists() and not force:
         with output.open("rb") as file:
             if file.read(len(MAGIC)) not in (MAGIC, b""):
@@ -67,7 +63,7 @@ def _print_coded(results: list[dict[str, Any]]) -> None:
         sizes[each["output"]] += each["bytes"]
     rows = [
         (
-            printable(r["output"]),
+            r["output"],
             f"{sizes[r['output']]:,}",
             f"{r['ratio']:.2f}",
             f"{r['psnr']:.2f}",
@@ -78,7 +74,7 @@ def _print_coded(results: list[dict[str, Any]]) -> None:
     if rows:
         print_columns([("file", "bytes", "ratio", "PSNR", "largest error"), *rows])
     for reason, count in Counter(r["reason"] for r in results if "reason" in r).items():
-        say(printable(f"Carried {count:,} unchanged: {reason}"))
+        say(f"Carried {count:,} unchanged: {reason}")
     say(f"In all, {_tally(results)}.")
 
 
@@ -167,13 +163,15 @@ def decompress(
     from goodshape.codec.archive.index import IMAGE
     from goodshape.codec.archive.listing import Item, by_file
     from goodshape.codec.archive.restoring import Destination, convert, for_each, restore
+    from goodshape.codec.images.export import SUFFIXES
     from goodshape.codec.model_file import load_nets
 
     nets, (output, *files) = load_nets(model), _placed([output, *files], scheduler)
     if names_one_file(output, files):
         if only:
             raise ValueError(f"With --only the output must be a folder, and {output} is not one.")
-        check_output(output, [files[0], model])
+        image = OutputKind(SUFFIXES, f"an image's name must end in one of {', '.join(SUFFIXES)}")
+        check_output(output, [files[0], model], image)
         item = Item(files[0], output, IMAGE, Attributes.between(files[0], output))
         work = partial(for_each, convert, nets=nets)
         results = [result for _, result in run_all(work, [[item]], jobs, scheduler)]
@@ -190,7 +188,7 @@ def decompress(
     else:
         for each in results:
             if "error" not in each and not each.get("skipped"):
-                print(printable(f"Wrote {each['output']}"))
+                print(f"Wrote {each['output']}")
         say(f"In all, {_tally(results)}.")
     exit_if_any_failed(results)
 
@@ -249,7 +247,7 @@ def train_codec(
     from goodshape.runtime.monitor import Monitor
 
     paths, scans = expand(images, is_image), {}
-    check_output(output, paths)
+    check_output(output, paths, CODEC_MODEL)
     if output.exists():
         raise ValueError(
             f"{output} exists, and files compressed with it could not be read without it."
@@ -262,7 +260,7 @@ def train_codec(
         scans[path] = pixels.reshape(-1, *pixels.shape[-2:])
     for group in find_groups(paths):
         scans[group[0]] = np.concatenate([scans.pop(path) for path in group])
-    with (monitor := Monitor()).showing("Training", sys.stderr.isatty()):
+    with progress(monitor := Monitor(), "Training"):
         nets = train_nets(list(scans.values()), examples, fresh, monitor, jobs)
     nets.save(output)
     print(f"Saved {output}, model {nets.identity.hex()}")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from goodshape.cli.common import Json, Missing, Page, Sheet, print_json, read_for_model, say
-from goodshape.files import check_output
+from goodshape.files import PAGE, check_output
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,7 +36,7 @@ def diagnose(
 ) -> None:
     """Say whether a model is sound, what is wrong with it, and what mends that."""
     if report:
-        check_output(report, [model, table])
+        check_output(report, [model, table], PAGE)
 
     from goodshape.model.file import load_model
 

@@ -1,6 +1,5 @@
 """`goodshape fit`."""
 
-import sys
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
@@ -20,8 +19,9 @@ from goodshape.cli.common import (
     print_json,
     say,
 )
+from goodshape.cli.streams import progress
 from goodshape.cli.summary import MAIN_MEASURES, print_model, print_scores
-from goodshape.files import check_output
+from goodshape.files import MODEL, PAGE, check_output
 
 _LOG_HELP = "Columns to put on a log-like scale; or auto, all or none."
 
@@ -50,7 +50,7 @@ def _logarithms(options: list[str] | None, known: Collection[str]) -> list[str] 
 def fit(
     table: Annotated[Path, typer.Argument(help="The table to learn from.")],
     target: Annotated[list[str], Option("--target", "-t", help="A column to predict; repeatable.")],
-    output: Annotated[Path, Option("--output", "-o", help="Where to save the model.")],
+    output: Annotated[Path, Option("--output", "-o", help="Where to save the model, as .npz.")],
     test: Annotated[Path | None, Option(help="Score on this table's rows instead.")] = None,
     group: Annotated[str | None, Option(help="Rows that share this column stay together.")] = None,
     report: Page = None,
@@ -85,9 +85,9 @@ def fit(
     as_json: Json = False,
 ) -> None:
     """Learn to predict columns of a table, score the result, and save the model."""
-    check_output(output, [table, test])
+    check_output(output, [table, test], MODEL)
     if report:
-        check_output(report, [table, test, output])
+        check_output(report, [table, test, output], PAGE)
 
     from goodshape.model.file import save_model
     from goodshape.runtime.monitor import Monitor
@@ -138,7 +138,7 @@ def fit(
     with (
         on_cluster(scheduler),
         monitor.catching_signals(),
-        monitor.showing("Training", sys.stderr.isatty()),
+        progress(monitor, "Training"),
     ):
         say(f"Training on {len(dataset):,} rows.")
         # The model that is kept comes first, so that an interrupt costs only the scores.

@@ -1,20 +1,24 @@
 """`goodshape predict`."""
 
-import sys
+import io
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from goodshape.cli.common import Jobs, Json, Missing, Sheet, print_json, read_for_model, say
-from goodshape.files import atomic_write, check_output
+from goodshape.cli.streams import print_data
+from goodshape.files import TABLE, check_output
 
 
 def predict(
     model: Annotated[Path, typer.Argument(help="A model saved by fit.")],
     table: Annotated[Path, typer.Argument(help="Rows to predict; columns are matched by name.")],
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="Write this CSV file, and do not print.")
+        Path | None,
+        typer.Option(
+            "--output", "-o", help="Write .csv, .tsv, .xlsx or .parquet, and do not print."
+        ),
     ] = None,
     interval: Annotated[
         float | None, typer.Option(help="Add bounds that hold this share of new rows, such as 0.9.")
@@ -26,12 +30,12 @@ def predict(
 ) -> None:
     """Predict each row of a table, in order, and flag the doubtful ones."""
     if output:
-        check_output(output, [model, table])
+        check_output(output, [model, table], TABLE)
 
     import pandas as pd
 
     from goodshape.model.file import load_model
-    from goodshape.tables.write import write_csv
+    from goodshape.tables.write import write_csv, write_table
 
     fitted = load_model(model)
     rows = fitted.table(read_for_model(table, fitted, missing, sheet))
@@ -55,11 +59,11 @@ def predict(
         results[name] = values
     frame = pd.DataFrame(results)
     if output:
-        with atomic_write(output) as file:
-            write_csv(frame, file)
+        write_table(frame, output)
     if as_json:
         print_json(frame.to_dict("records"))
     elif not output:
-        write_csv(frame, sys.stdout)
+        write_csv(frame, content := io.BytesIO())
+        print_data(content.getvalue())
     if count := (flags != "").sum():
         say(f"{count:,} of {len(flags):,} rows are flagged; the last column says why.")

@@ -1,7 +1,6 @@
 """`goodshape reproduce`."""
 
 import math
-import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,7 +9,8 @@ import typer
 from typer import Option
 
 from goodshape.cli.common import Jobs, Json, print_columns, print_json, say
-from goodshape.files import atomic_write, check_output
+from goodshape.cli.streams import progress
+from goodshape.files import atomic_write, check_output, make_output_folder
 
 reproduce = typer.Typer(help="Rerun a paper's experiments.", no_args_is_help=True)
 Folder = Annotated[Path, Option("--output", "-o", help="The folder for figures and files.")]
@@ -38,9 +38,9 @@ def conditioning(
     from goodshape.papers.conditioning import table
     from goodshape.runtime.monitor import Monitor
 
-    output.mkdir(parents=True, exist_ok=True)
+    make_output_folder(output)
     check_output(picture := output / "conditioning.png")
-    with (monitor := Monitor()).showing("Training", sys.stderr.isatty()):
+    with progress(monitor := Monitor(), "Training"):
         lines = table(starts, jobs, monitor.advance)
     blocks = {name: measure_blocks(case) for name, case in CASES.items()}
     _save(figure_1(blocks), picture)
@@ -89,10 +89,10 @@ def saturation(
     pixels = pixels or [
         photo.mean(axis=2).astype(np.uint8) for photo in load_sample_images().images
     ]
-    output.mkdir(parents=True, exist_ok=True)
+    make_output_folder(output)
     for name in ("saturation.png", *paper.FILES):
         check_output(output / name, images or ())
-    with (monitor := Monitor()).showing("Training", sys.stderr.isatty(), paper.N_TRAININGS):
+    with progress(monitor := Monitor(), "Training", paper.N_TRAININGS):
         lines, figure = paper.reproduce(pixels, output, steps, seed, monitor)
     _save(figure, output / "saturation.png")
     if as_json:

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from goodshape.arrays import Array
-from goodshape.data.dataset import Dataset, make_dataset
+from goodshape.data.dataset import Dataset, _checked_weights, make_dataset
 from goodshape.data.table import to_table
 from goodshape.estimators.base import NetworkEstimator
 from goodshape.model.codes import from_codes, to_codes
@@ -79,9 +79,14 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NetworkEsti
         """The rows that these codes stand for."""
         return from_codes(self._model, X)
 
-    def score(self, X: Any, y: Any = None) -> float:
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The share of the variance of `X` that its reconstruction explains."""
         table = self._table(X)
-        errors = self._model.predict(table, self.n_jobs) - table.values
-        spread = np.nanmean((table.values - np.nanmean(table.values, axis=0)) ** 2)
-        return float(1 - np.nanmean(errors**2) / (spread or 1.0))
+        values = np.ma.masked_invalid(np.asarray(table.values, np.float64))
+        weights = _checked_weights(sample_weight, len(table))
+        if weights is not None:
+            weights = np.broadcast_to(weights[:, None], values.shape)
+        errors = values - self._model.predict(table, self.n_jobs)
+        deviations = values - np.ma.average(values, 0, weights)
+        error, spread = (np.ma.average(each**2, weights=weights) for each in (errors, deviations))
+        return float(1 - error / (spread or 1.0))

@@ -14,7 +14,7 @@ from goodshape.arrays import Array
 from goodshape.data.dataset import Dataset, count_empty
 from goodshape.data.table import Table
 from goodshape.export import export_model
-from goodshape.files import StrPath
+from goodshape.files import MODEL, StrPath
 from goodshape.model.file import save_model
 from goodshape.model.model import Model
 from goodshape.runtime.monitor import Monitor
@@ -124,7 +124,11 @@ class NetworkEstimator(BaseEstimator):
         return self._model.flags(self._table(X))
 
     def save(self, path: StrPath) -> None:
-        """Write the fitted model to exactly `path`, for `goodshape.load` or the command line."""
+        """Write the fitted model to exactly `path`, for `goodshape.load` or the command line.
+
+        The file is an .npz, so a suffix that promises another format, such as .mat, is refused.
+        """
+        MODEL.check(path)
         save_model(self._model, path)
 
     def export(self, path: StrPath, dtype: str = "double") -> None:
