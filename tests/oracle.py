@@ -1,17 +1,17 @@
 """The network in PyTorch, straight from its formulas, for autodiff to check the kernels."""
 
 import numpy as np
-import torch
+from lazy import torch
 
 from goodshape.network.architecture import Network
 
 ACTIVATIONS = {
     "identity": lambda z: z,
-    "tanh": torch.tanh,
-    "logistic": torch.sigmoid,
-    "silu": torch.nn.functional.silu,
-    "relu": torch.relu,
-    "sine": torch.sin,
+    "tanh": lambda z: z.tanh(),
+    "logistic": lambda z: z.sigmoid(),
+    "silu": lambda z: torch.nn.functional.silu(z),
+    "relu": lambda z: z.relu(),
+    "sine": lambda z: z.sin(),
 }
 INTEGRALS = {"tanh": lambda z: z.cosh().log(), "logistic": lambda z: z.exp().log1p()}
 

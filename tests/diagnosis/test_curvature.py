@@ -1,7 +1,7 @@
 import numpy as np
 import oracle
 import pytest
-import torch
+from lazy import torch
 from numpy.testing import assert_allclose
 from sklearn.metrics import log_loss
 from sklearn.neural_network import MLPClassifier

@@ -6,9 +6,9 @@ import numpy as np
 import onnx
 import pandas as pd
 import pytest
-import torch
 from export.handmade import NASTY
 from export.runtimes import run_c, run_onnx
+from lazy import torch
 from numpy.testing import assert_allclose
 
 from goodshape import Autoencoder, Classifier, Regressor

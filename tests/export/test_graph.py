@@ -7,13 +7,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import torch
 from export import handmade
 from export.runtimes import TYPES, run_c, run_onnx
+from lazy import torch
 from numpy.testing import assert_allclose
 
 from goodshape.export import export_model
-from goodshape.export.torch import FittedNetwork
 from goodshape.transforms.projection import Projection
 
 ROWS = handmade.rows()
@@ -49,6 +48,8 @@ def test_c_and_onnx_match_predict(model, tmp_path, runtime, dtype, tolerance):
 
 
 def test_torch_matches_predict_and_the_jacobian(model):
+    from goodshape.export.torch import FittedNetwork
+
     module, x = copy.deepcopy(FittedNetwork(model)), torch.tensor(ROWS, requires_grad=True)
     y = module(x)
     assert_allclose(y.detach(), model.predict(table(model)), rtol=1e-12, atol=1e-12)

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import oracle
 import pytest
-import torch
+from lazy import torch
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import multivariate_normal
 

@@ -2,7 +2,7 @@ import math
 
 import numpy as np
 import pytest
-import torch
+from lazy import torch
 from numpy.testing import assert_allclose
 from sklearn.gaussian_process.kernels import Matern
 

@@ -1,7 +1,7 @@
 import numpy as np
 import oracle
 import pytest
-import torch
+from lazy import torch
 from numpy.testing import assert_allclose, assert_array_equal
 
 from goodshape.data import rows

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-import torch
+from lazy import torch
 from numpy.testing import assert_allclose
 
 from goodshape.likelihoods.categorical import Categorical

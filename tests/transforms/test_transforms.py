@@ -5,18 +5,16 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-import torch
 from export import handmade
+from lazy import torch
 from numpy.testing import assert_allclose, assert_array_equal
 
-from goodshape.export.torch import OPS
 from goodshape.model.file import TRANSFORMS
 from goodshape.transforms.decoding import Decoding
 from goodshape.transforms.encoding import NUMERIC, Encoding
 from goodshape.transforms.projection import Projection
 from goodshape.transforms.transform import forward, pullback, stages
 
-TORCH = SimpleNamespace(**vars(OPS), constant=torch.tensor)
 RNG = np.random.default_rng(0)
 FEATURES, COLUMNS = RNG.normal(0, 2, (6, 40)), handmade.rows().T
 FEATURES[0, :4] = -2.0, 0.0, 0.5, 2.0  # the knots of its bins
@@ -34,10 +32,16 @@ CASES = {
 each_case = pytest.mark.parametrize(("transform", "x"), CASES.values(), ids=CASES)
 
 
+def torch_ops():
+    from goodshape.export.torch import OPS
+
+    return SimpleNamespace(**vars(OPS), constant=torch.tensor)
+
+
 def autodiff(transforms, x, cotangents):
     y = leaf = torch.tensor(x.T, requires_grad=True)
     for transform in transforms:
-        y = transform.graph(TORCH, y)
+        y = transform.graph(torch_ops(), y)
     parts = (torch.autograd.grad(y, leaf, torch.tensor(c.T), retain_graph=True) for c in cotangents)
     return np.array([part.numpy().T for (part,) in parts])
 
@@ -50,7 +54,7 @@ def test_every_kind_has_a_case():
 def test_the_graph_is_the_forward_map(transform, x):
     y = transform.forward(x)
     assert y.shape == (transform.n_outputs, x.shape[1]) and y.flags.c_contiguous
-    assert_allclose(transform.graph(TORCH, torch.tensor(x.T)).T, y, rtol=1e-13, atol=1e-14)
+    assert_allclose(transform.graph(torch_ops(), torch.tensor(x.T)).T, y, rtol=1e-13, atol=1e-14)
     assert transform.forward(x[:, :0]).shape == (transform.n_outputs, 0)
 
 
