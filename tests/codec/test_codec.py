@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
+from lazy import torch
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.ndimage import gaussian_filter
 
@@ -130,12 +130,13 @@ def test_the_slices_before_are_context(goal):
     assert len(compress(pixels, **goal)) < 0.7 * sum(len(compress(each, **goal)) for each in pixels)
 
 
-def test_a_deflated_slice_restarts_the_context():
+@pytest.mark.parametrize("bound", [0, 1])
+def test_a_deflated_slice_is_context_too(bound):
     pixels = picture((6, 60, 60), np.uint16) // 64
     pixels[2] = np.resize(np.random.default_rng(0).integers(900, size=47), (60, 60))
-    content = compress(pixels)
+    content = compress(pixels, max_error=bound)
     assert [tile[:1] for tile in container.unpack(content).tiles[1:4]] == [b"N", b"Z", b"N"]
-    assert_array_equal(decompress(content), pixels)
+    assert np.abs(decompress(content) - pixels.astype(int)).max() <= bound
 
 
 @pytest.mark.parametrize("goal", [{}, {"psnr": 50}])

@@ -1,6 +1,5 @@
 """`goodshape fit`."""
 
-import sys
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
@@ -21,8 +20,9 @@ from goodshape.cli.common import (
     print_json,
     say,
 )
+from goodshape.cli.streams import progress
 from goodshape.cli.summary import MAIN_MEASURES, print_model, print_scores
-from goodshape.files import check_output
+from goodshape.files import MODEL, PAGE, check_output
 
 _LOG_HELP = "Columns to put on a log-like scale; or auto, all or none."
 
@@ -51,7 +51,7 @@ def _logarithms(options: list[str] | None, known: Collection[str]) -> list[str] 
 def fit(
     table: Annotated[Path, typer.Argument(help="The table to learn from.")],
     target: Annotated[list[str], Option("--target", "-t", help="A column to predict; repeatable.")],
-    output: Annotated[Path, Option("--output", "-o", help="Where to save the model.")],
+    output: Annotated[Path, Option("--output", "-o", help="Where to save the model, as .npz.")],
     test: Annotated[Path | None, Option(help="Score on this table's rows instead.")] = None,
     group: Annotated[str | None, Option(help="Rows that share this column stay together.")] = None,
     report: Page = None,
@@ -62,6 +62,7 @@ def fit(
     inputs: Annotated[list[str] | None, Option(help="Use just these columns: a,b,c.")] = None,
     ignore: Annotated[list[str] | None, Option(help="Leave out these columns.")] = None,
     categorical: Annotated[list[str] | None, Option(help="These columns are categories.")] = None,
+    date_order: Annotated[str, Option(help="dmy, mdy or ymd, for dates like 10/03/04.")] = "",
     missing: Missing = None,
     sheet: Sheet = None,
     table_number: TableNumber = None,
@@ -87,9 +88,9 @@ def fit(
     as_json: Json = False,
 ) -> None:
     """Learn to predict columns of a table, score the result, and save the model."""
-    check_output(output, [table, test])
+    check_output(output, [table, test], MODEL)
     if report:
-        check_output(report, [table, test, output])
+        check_output(report, [table, test, output], PAGE)
 
     from goodshape.model.file import save_model
     from goodshape.runtime.monitor import Monitor
@@ -125,7 +126,7 @@ def fit(
     roles = Roles.of(
         frame, _names(target, known), group, _names(inputs, known), _names(ignore, known), classify
     )
-    dataset, test_set = roles.dataset(frame), None
+    dataset, test_set = roles.dataset(frame, date_order=date_order), None
     if max_time and cross and settings.describes_network:  # scoring may take further fits
         settings = replace(settings, max_time=max_time / 2)
     if test:
@@ -141,7 +142,7 @@ def fit(
     with (
         on_cluster(scheduler),
         monitor.catching_signals(),
-        monitor.showing("Training", sys.stderr.isatty()),
+        progress(monitor, "Training"),
     ):
         say(f"Training on {len(dataset):,} rows.")
         # The model that is kept comes first, so that an interrupt costs only the scores.

@@ -109,7 +109,7 @@ class TileCoder:
         self, tiles: Iterable[Array], examples: Examples | None = None
     ) -> Iterator[tuple[bytes, Array]]:
         """For each tile, its bytes and the pixels that they decode to."""
-        slices = None  # a deflated tile ends the run of slices that serve as context
+        slices = None
         for tile in tiles:
             if self.mode == Mode.LOSSY:
                 content, decoded = self._encode_lossy(tile, examples)
@@ -118,18 +118,21 @@ class TileCoder:
                 content, decoded = slices.encode(tile, examples)
                 content = None if content is None else _NETWORK + content
             if deflated := self._deflated_if_smaller(tile, content):
-                content, decoded, slices = deflated, tile, None
+                content, decoded = deflated, tile
             assert content
             yield content, decoded
 
     def decode(self, contents: Iterable[bytes], shape: tuple[int, ...]) -> Iterator[Array]:
-        slices = None
+        slices, unseen = None, []
         for method, content in ((each[:1], each[1:]) for each in contents):
             if method == _DEFLATED:
-                raw, slices = inflate(content, 2 * shape[0] * shape[1]), None
-                yield np.frombuffer(raw, self._stored_type).reshape(shape)
+                raw = inflate(content, 2 * shape[0] * shape[1])
+                unseen.append(np.frombuffer(raw, self._stored_type).reshape(shape))
+                yield unseen[-1]
             elif self.mode == Mode.LOSSY:
                 yield self._decode_lossy(method, content, shape)
             else:
                 slices = slices or self._pixel_coder(shape, self.top, int(self.parameter))
+                while unseen:  # deflated tiles are context too, as the encoder had coded them
+                    slices.encode(unseen.pop(0).clip(0, self.top))
                 yield slices.decode(content)
