@@ -41,6 +41,16 @@ def squared_errors(network: Network, weights: Array, rows: Rows) -> Array:
     return np.asarray(total / np.maximum(count, 1e-300))
 
 
+def pooled_precision(
+    groups: Array, layers: Array, gammas: Array, weights: Array, pooling: float = _POOLING
+) -> Array:
+    """Each group's α = Σγ / Σw², drawn toward its layer's."""
+    count = np.bincount(groups, gammas, len(layers))
+    size = np.bincount(groups, weights * weights, len(layers))
+    variance = np.bincount(layers, size) / (np.bincount(layers, count) + 1e-9)
+    return np.asarray((count + pooling) / (size + pooling * variance[layers] + 1e-30))
+
+
 @dataclass(frozen=True)
 class Hyperparameters:
     precision: Array  # α, for each group
@@ -97,10 +107,7 @@ class Evidence:
 
         objective, (groups, layers) = self.applied(self.objective, hyper), self._groups
         gammas = objective.posterior_precision(weights).effective_parameters()
-        count = np.bincount(groups, gammas, len(layers))
-        size = np.bincount(groups, weights * weights, len(layers))
-        variance = np.bincount(layers, size) / (np.bincount(layers, count) + 1e-9)
-        precision = (count + _POOLING) / (size + _POOLING * variance[layers] + 1e-30)
+        precision = pooled_precision(groups, layers, gammas, weights)
         precision = bounded(self.prior.strength * precision, hyper.precision)
         precision = np.clip(precision, self._min_precision, _MAX_PRECISION)
         precision[-1], noise = _OUTPUT_BIAS_PRECISION, hyper.noise

@@ -1,0 +1,1 @@
+"""Systems over time: their simulation, its sensitivities, and fitting by its error."""
