@@ -1,4 +1,4 @@
-"""Simulated plants, each giving (inputs, noise-free outputs) for a count of rows and a generator."""
+"""Simulated plants, each giving (inputs, noise-free outputs) for a count of rows."""
 
 import numpy as np
 from scipy.signal import butter, cheby1, lfilter

@@ -4,8 +4,9 @@ from pathlib import Path
 import goodshape
 
 # Each may import only those after it.
-LAYERS = """cli tables torch papers codec estimators export diagnosis training selection inference
-    model solvers objectives likelihoods transforms data network runtime files extras arrays"""
+LAYERS = """cli tables torch papers codec estimators export diagnosis explore dynamics training
+    selection inference model solvers objectives likelihoods transforms data network runtime files
+    extras arrays"""
 
 
 def test_imports_point_one_way():

@@ -7,17 +7,27 @@ if TYPE_CHECKING:
     from goodshape.diagnosis.report import diagnose
     from goodshape.estimators.autoencoder import Autoencoder
     from goodshape.estimators.classifier import Classifier
+    from goodshape.estimators.dynamic import DynamicRegressor
     from goodshape.estimators.loading import load
     from goodshape.estimators.regressor import Regressor
     from goodshape.objectives.repulsion import repulsion
 
 __version__ = "0.1.0"
-__all__ = ["Autoencoder", "Classifier", "Regressor", "diagnose", "load", "repulsion"]
+__all__ = [
+    "Autoencoder",
+    "Classifier",
+    "DynamicRegressor",
+    "Regressor",
+    "diagnose",
+    "load",
+    "repulsion",
+]
 
 # Names are imported on first use, so that the command line does not wait for scikit-learn.
 _HOMES = {
     "Autoencoder": "estimators.autoencoder",
     "Classifier": "estimators.classifier",
+    "DynamicRegressor": "estimators.dynamic",
     "Regressor": "estimators.regressor",
     "diagnose": "diagnosis.report",
     "load": "estimators.loading",

@@ -74,7 +74,7 @@ def _checked_weights(sample_weight: Any, n_rows: int) -> Array | None:
     return weights
 
 
-def _group_numbers(groups: Any, n_rows: int) -> Array | None:
+def group_numbers(groups: Any, n_rows: int) -> Array | None:
     if groups is None:
         return None
     import pandas as pd
@@ -152,5 +152,5 @@ def make_dataset(
             useful[part] &= ~np.isnan(values).all(axis=1)
     if allow_gaps and (empty := np.isnan(targets.values).all(axis=0)).any():
         raise ValueError(f"The target {targets.names[empty.argmax()]!r} is empty in every row.")
-    dataset = Dataset(inputs, targets, weights, _group_numbers(groups, n_rows), flat, labels)
+    dataset = Dataset(inputs, targets, weights, group_numbers(groups, n_rows), flat, labels)
     return dataset if useful.all() else dataset.take(np.flatnonzero(useful))

@@ -16,11 +16,17 @@ _HIDDEN_BOUND = 1e3
 
 def _time_constants(records: Records, lags: Lags) -> Array:
     """Of the hidden states, at first."""
-    return np.asarray(np.maximum(records.time_constant * np.geomspace(1.0, 0.25, lags.n_hidden), 1.5))
+    return np.asarray(
+        np.maximum(records.time_constant * np.geomspace(1.0, 0.25, lags.n_hidden), 1.5)
+    )
 
 
-def regressors(records: Records, lags: Lags, rows: Array, ) -> Array:
-    """(rows, regressors) from measured outputs. Hidden states are inputs through low-pass filters."""
+def regressors(
+    records: Records,
+    lags: Lags,
+    rows: Array,
+) -> Array:
+    """(rows, regressors) from measured outputs. Hidden states are low-pass filtered inputs."""
     from scipy.signal import lfilter
 
     r = np.ones((len(rows), lags.n_regressors))
@@ -63,7 +69,7 @@ def _whitening(r: Array, basis: Array, floor: float) -> Array:
     centred = (r - mean) @ basis.T / np.sqrt(len(r))
     upper = np.linalg.qr(np.vstack([centred, floor * np.eye(len(basis))]), mode="r")
     whitening = np.zeros((len(mean), len(mean)))
-    whitening[: len(basis)] = np.linalg.solve(upper.T, basis)
+    whitening[: len(basis)] = np.linalg.solve(np.transpose(upper), basis)
     whitening[:, -1] = -whitening @ mean
     whitening[-1, -1] = 1.0
     return whitening
@@ -72,7 +78,10 @@ def _whitening(r: Array, basis: Array, floor: float) -> Array:
 def first_system(records: Records, stretches: list[Stretch], candidate: Candidate) -> System:
     lags, basis = candidate.lags, _basis(candidate)
     rows, constants = records.rows_after(stretches, lags.outputs), _time_constants(records, lags)
-    r, level = regressors(records, lags, rows), candidate.is_integrating * np.eye(lags.n_outputs, lags.n_regressors)
+    r, level = (
+        regressors(records, lags, rows),
+        candidate.is_integrating * np.eye(lags.n_outputs, lags.n_regressors),
+    )
     seen = np.vstack([basis, np.eye(lags.n_regressors)[-1]])
     coefficients, errors = least_squares(r @ seen.T, records.filled_outputs[rows] - r @ level.T)
     coefficients = level + coefficients @ seen

@@ -21,12 +21,16 @@ class Shape:
 @dataclass(frozen=True)
 class Candidate:
     lags: Lags
-    is_integrating: bool = False  # whether the outputs' level has no effect, as a position's has none
+    is_integrating: bool = (
+        False  # whether the outputs' level has no effect, as a position's has none
+    )
     shape: Shape | None = None
 
     @property
     def name(self) -> str:
-        kinds = ["integrating"] * self.is_integrating + [self.shape.name if self.shape else "linear"]
+        kinds = ["integrating"] * self.is_integrating + [
+            self.shape.name if self.shape else "linear"
+        ]
         return " ".join(kinds + ["with hidden states"] * bool(self.lags.n_hidden))
 
     @property

@@ -29,7 +29,7 @@ class SystemBag:
 
 
 def trimmed_mean(runs: Array) -> Array:
-    """Over the first axis, less the highest and the lowest, so that no one runaway member counts."""
+    """Over the first axis, less the highest and the lowest, so that a runaway does not count."""
     if len(runs) < MIN_TRIMMED:
         return np.asarray(runs.mean(axis=0))
     return np.asarray((runs.sum(axis=0) - runs.max(axis=0) - runs.min(axis=0)) / (len(runs) - 2))

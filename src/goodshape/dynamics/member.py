@@ -25,7 +25,9 @@ from goodshape.runtime.monitor import Monitor
 from goodshape.solvers.driver import Driver, Limits
 from goodshape.solvers.levenberg_marquardt import levenberg_marquardt
 
-T = dict(h0=32, mul=8, its0=15, its=25, lin=1e-2, a0=1.0, a1=0.1, pool=0.3, linev=1, tol=1e-3)
+T: dict = dict(  # noqa
+    h0=32, mul=8, its0=15, its=25, lin=1e-2, a0=1.0, a1=0.1, pool=0.3, linev=1, tol=1e-3
+)
 _RETUNE_EVERY = 3
 _PRECISION_LIMITS = 1e-8, 1e4
 
@@ -58,11 +60,15 @@ class _Prior:
         temperature = residuals @ residuals * correlation_time(by_output) / len(residuals)
         return replace(objective, decay=self.precision[self.groups] * temperature)
 
-    def retune(self, objective: SimulationError, weights: Array, step: int) -> SimulationError | None:
+    def retune(
+        self, objective: SimulationError, weights: Array, step: int
+    ) -> SimulationError | None:
         if step % _RETUNE_EVERY:
             return None
         gammas = self.applied(objective, weights).linearise(weights).effective_parameters()
-        wanted = self.strength * pooled_precision(self.groups, self.layers, gammas, weights, T["pool"])
+        wanted = self.strength * pooled_precision(
+            self.groups, self.layers, gammas, weights, T["pool"]
+        )
         wanted = np.clip(wanted, self.precision / MAX_CHANGE, self.precision * MAX_CHANGE)
         self.precision = np.clip(wanted, *_PRECISION_LIMITS)
         if not T["linev"]:
@@ -81,7 +87,7 @@ def _trained(system: System, batch: Batch, prior: _Prior, n_steps: int, monitor:
     return replace(system, weights=driver.run(levenberg_marquardt, system.weights).weights)
 
 
-def _with_network(system: System, candidate: Candidate, rng: np.random.Generator) -> System:
+def with_network(system: System, candidate: Candidate, rng: np.random.Generator) -> System:
     if (shape := candidate.shape) is None:
         return system
     sizes = (candidate.n_read, shape.width, system.lags.n_new)
@@ -101,7 +107,7 @@ def fit_stages(
 ) -> Iterator[System]:
     """The system after training on free runs of each of these lengths."""
     lags = candidate.lags
-    system = _with_network(first_system(records, stretches, candidate), candidate, rng)
+    system = with_network(first_system(records, stretches, candidate), candidate, rng)
     prior = _Prior.of(system, candidate.shape.strength if candidate.shape else 1.0)
     followed = following(records, lags, stretches)
     with np.errstate(all="ignore"):

@@ -58,7 +58,9 @@ class SimulationError:
         return np.nonzero(self._scores.transpose(2, 0, 1))[2]
 
     def residuals(self, weights: Array) -> Array:
-        return np.asarray(self._flat_scores * self.batch.errors(self.batch.simulate(self.system, weights)))
+        return np.asarray(
+            self._flat_scores * self.batch.errors(self.batch.simulate(self.system, weights))
+        )
 
     def at(self, weights: Array) -> _Point:
         for point in self._points:

@@ -48,7 +48,7 @@ def kalman_gains(system: System, transition: Array, covariance: Array, ratio: fl
     for gain in gains:
         predicted[n_new:] = root @ transition.T
         array[n_outputs:, :n_outputs] = predicted[:, :n_outputs]
-        upper = np.linalg.qr(array, mode="r")
+        upper = np.asarray(np.linalg.qr(array, mode="r"))
         gain[:] = np.linalg.solve(upper[:n_outputs, :n_outputs], upper[:n_outputs, n_outputs:]).T
         root = upper[n_outputs:, n_outputs:]
     return gains

@@ -56,8 +56,11 @@ class Records:
 
     @cached_property
     def bounds(self) -> Array:
-        """(2, outputs) that no run passes. An extreme that the output holds for some rows is a limit
-        of the system or its sensor; otherwise they are far out, and only stop an overflow."""
+        """(2, outputs) that no run passes.
+
+        An extreme that the output holds for some rows is a limit of the system or its sensor.
+        Otherwise they are far out, and only stop an overflow.
+        """
         ends = np.array([np.nanmin(self.outputs, axis=0), np.nanmax(self.outputs, axis=0)])
         is_held = (self.outputs[1:] == ends[:, None]) & (self.outputs[:-1] == ends[:, None])
         is_limit = is_held.sum(axis=1) >= _MIN_REPEATS
@@ -73,7 +76,9 @@ class Records:
 
     def lagged_inputs(self, lags: Lags, rows: Array) -> Array:
         """(*rows.shape, lags × inputs). Before a record, its first inputs had been held."""
-        earlier = np.maximum(rows[..., None, None] - lags.input_delays, self._firsts(rows)[..., None, None])
+        earlier = np.maximum(
+            rows[..., None, None] - lags.input_delays, self._firsts(rows)[..., None, None]
+        )
         return self.inputs[earlier, np.arange(self.inputs.shape[1])].reshape(*rows.shape, -1)
 
 
@@ -168,7 +173,9 @@ class Batch:
 
     def mean_squares(self, outputs: Array) -> Array:
         errors = np.where(self.is_scored, outputs[:, : self.lags.n_outputs] - self.measured, 0.0)
-        return np.asarray(((errors**2).sum(axis=(0, 2)) + 1e-24) / (self.is_scored.sum(axis=(0, 2)) + 1e-24))
+        return np.asarray(
+            ((errors**2).sum(axis=(0, 2)) + 1e-24) / (self.is_scored.sum(axis=(0, 2)) + 1e-24)
+        )
 
     def in_place(self, outputs: Array, table: Array) -> None:
         """Write the scored cells' outputs to their places in (rows, outputs)."""

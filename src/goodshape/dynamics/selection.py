@@ -4,7 +4,7 @@ Linear candidates choose the lags and dead times. Networks are then tried at tho
 are fitted on every fold. Each horizon of their training is a candidate for the stack.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -14,14 +14,24 @@ from goodshape.dynamics.candidates import LOW_ORDER, MAX_NETWORK_ORDER, Candidat
 from goodshape.dynamics.ensemble import SystemBag
 from goodshape.dynamics.member import fit_stages, horizons
 from goodshape.dynamics.observer import following, with_best_gains
-from goodshape.dynamics.runs import N_START, NEVER, Batch, Records, Stretch, correlation_time, free_runs
+from goodshape.dynamics.runs import (
+    N_START,
+    NEVER,
+    Batch,
+    Records,
+    Stretch,
+    correlation_time,
+    free_runs,
+)
 from goodshape.dynamics.structure import linear_candidates
 from goodshape.dynamics.system import System
 from goodshape.runtime.monitor import Monitor
 from goodshape.runtime.workers import Workers
 from goodshape.selection.stacking import stack
 
-S = dict(fin=3, pen=1.0, bags=4, prior=40)
+S: dict = dict(  # noqa
+    fin=3, pen=1.0, bags=4, prior=40
+)
 MIN_CELLS_PER_WEIGHT, MAX_WEIGHTS = 5, 600
 _FOLDS, _FOLDS_OF_FEW, _FEW_ROWS = 4, 8, 2500
 # Training rows for a fold: to rank linear candidates, to rank networks, and for the final members.
@@ -63,7 +73,9 @@ def make_folds(records: Records) -> list[Fold]:
     return [
         Fold(
             _within(every, 0, start) + _within(every, stop, n_rows),
-            _limited(_within(every, start - N_START * (start not in records.edges), stop), _HELD_ROWS),
+            _limited(
+                _within(every, start - N_START * (start not in records.edges), stop), _HELD_ROWS
+            ),
         )
         for start, stop in pairwise([0, *cuts.tolist(), n_rows])
     ]
@@ -98,7 +110,9 @@ class Selector:
     pool: Workers
     monitor: Monitor
 
-    def _trials(self, candidates: list[Candidate], folds: list[Fold], n_rows: int, share: float) -> list[list[Trial]]:
+    def _trials(
+        self, candidates: list[Candidate], folds: list[Fold], n_rows: int, share: float
+    ) -> list[list[Trial]]:
         """For each candidate, a trial for each horizon."""
         records, training = self.records, [_limited(fold.training, n_rows) for fold in folds]
         pieces = [b - a for each in training for a, b in each]
@@ -120,7 +134,10 @@ class Selector:
 
         done = self.pool.map(run, [(each, k) for each in candidates for k in range(len(folds))])
         return [
-            [trial(each, stage) for stage in zip(*done[i * len(folds) :][: len(folds)], strict=True)]
+            [
+                trial(each, stage)
+                for stage in zip(*done[i * len(folds) :][: len(folds)], strict=True)
+            ]
             for i, each in enumerate(candidates)
         ]
 
@@ -135,7 +152,14 @@ class Selector:
         scores = [t.loss + S["pen"] * np.log1p(t.candidate.n_weights / n) for t in bests]
         if S.get("v"):
             for t, each, s in zip(bests, trials, scores):
-                print("   ", t.candidate.name, t.candidate.lags, np.exp([x.loss / 2 for x in each]).round(4), round(s, 2), round(n))
+                print(
+                    "   ",
+                    t.candidate.name,
+                    t.candidate.lags,
+                    np.exp([x.loss / 2 for x in each]).round(4),
+                    round(s, 2),
+                    round(n),
+                )
         return [trials[k] for k in np.argsort(scores, kind="stable")]
 
     def select(self, lags: tuple[int, int] | None) -> Selection:
@@ -143,7 +167,9 @@ class Selector:
         is_small = len(records.inputs) <= _LINEAR_ROWS
         some = folds if is_small else folds[1::2]
         linear = linear_candidates(records, lags)
-        lines = self._ranked(self._trials(self._affordable(linear) or linear[:1], some, _LINEAR_ROWS, 0.2))
+        lines = self._ranked(
+            self._trials(self._affordable(linear) or linear[:1], some, _LINEAR_ROWS, 0.2)
+        )
         order = [each[0].candidate for each in lines]
         low = next((each for each in order if each.lags.outputs == LOW_ORDER), order[0])
         best = next((each for each in order if each.lags.outputs <= MAX_NETWORK_ORDER), order[0])
@@ -151,7 +177,9 @@ class Selector:
         finalists = self._ranked(lines[:3] + networks)[: S["fin"]]
         finalists = [lines[0], *(each for each in finalists if each is not lines[0])]
         if not is_small:
-            finalists = self._trials([each[0].candidate for each in finalists], folds, _FINAL_ROWS, 0.4)
+            finalists = self._trials(
+                [each[0].candidate for each in finalists], folds, _FINAL_ROWS, 0.4
+            )
         return self._stacked(finalists, folds)
 
     def _stacked(self, finalists: list[list[Trial]], folds: list[Fold]) -> Selection:

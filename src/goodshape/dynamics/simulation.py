@@ -29,7 +29,9 @@ _NO: Any = np.False_
 @kernel
 def _times(matrix: Array, columns: Array, out: Array) -> None:
     m, k = matrix.shape
-    combine(out.reshape(-1), matrix.reshape(-1), columns.reshape(-1), m, k, out.shape[1], k, _ONE, _NO)
+    combine(
+        out.reshape(-1), matrix.reshape(-1), columns.reshape(-1), m, k, out.shape[1], k, _ONE, _NO
+    )
 
 
 @kernel
@@ -97,7 +99,9 @@ def simulate(
 
 
 @kernel
-def partials(system: Dynamics, z: Array, n_states: int, by_weights: Array, by_states: Array) -> None:
+def partials(
+    system: Dynamics, z: Array, n_states: int, by_weights: Array, by_states: Array
+) -> None:
     """At (regressors, steps), set ∂(L z + net)/∂θ for the net as (new, its weights, steps), and
     ∂f/∂x before the clip as (new, states, steps)."""
     (size, n), n_new, n_units = z.shape, len(system.base), _count_units(system.plan)
@@ -119,9 +123,13 @@ def partials(system: Dynamics, z: Array, n_states: int, by_weights: Array, by_st
             backward(system.plan, 0.0, system.weights, units, slopes, deltas, _NO)
             fill_jacobian(system.plan, units, deltas, by_weights[o])
             first, width = deltas[system.plan[0, TARGET] :].reshape(-1), system.plan[0, WIDTH]
-            combine(by_z.reshape(-1), system.weights, first, n_read, width, n, _ONE, n_read + 1, not _NO)
+            combine(
+                by_z.reshape(-1), system.weights, first, n_read, width, n, _ONE, n_read + 1, not _NO
+            )
         by_state, whitening = by_states[o], system.whitening.reshape(-1)
-        combine(by_state.reshape(-1), whitening, by_z.reshape(-1), n_states, size, n, _ONE, size, _NO)
+        combine(
+            by_state.reshape(-1), whitening, by_z.reshape(-1), n_states, size, n, _ONE, size, _NO
+        )
         for k in range(n_states):
             for t in range(n):
                 by_state[k, t] = system.base[o, k] + system.scales[o] * by_state[k, t]

@@ -6,9 +6,8 @@ from goodshape.arrays import Array
 from goodshape.dynamics.arx import least_squares, regressors
 from goodshape.dynamics.candidates import ORDERS, Candidate
 from goodshape.dynamics.runs import Records
-from goodshape.dynamics.system import Lags
+from goodshape.dynamics.system import MAX_DEAD_TIME, Lags
 
-MAX_DEAD_TIME = 200
 _OUTPUT_LAGS, _INPUT_LAGS, _MAX_ROWS = 6, 2, 4000
 _MIN_GAIN = 20.0  # in twice the log likelihood, over no dead time
 
@@ -19,7 +18,7 @@ def dead_times(records: Records) -> tuple[int, ...]:
     Two lags may sit anywhere on a broad response, so the answer is the earliest delay that keeps
     half of the best one's gain.
     """
-    n_rows, n_outputs = records.outputs.shape
+    n_outputs = records.outputs.shape[1]
     rows = records.rows_after(records.stretches, _OUTPUT_LAGS)
     rows = rows[:: 1 + len(rows) // _MAX_ROWS]
     longest = max(stop - start for start, stop in records.stretches)
@@ -28,7 +27,10 @@ def dead_times(records: Records) -> tuple[int, ...]:
         return tuple(found)
     for column in range(len(found)):
         lags = Lags(_OUTPUT_LAGS, _INPUT_LAGS, tuple(found), n_outputs)
-        r, own = regressors(records, lags, rows), lags.n_states + column + len(found) * np.arange(_INPUT_LAGS)
+        r, own = (
+            regressors(records, lags, rows),
+            lags.n_states + column + len(found) * np.arange(_INPUT_LAGS),
+        )
         basis = np.linalg.qr(np.delete(r, own, axis=1))[0]
 
         def rest(columns: Array, basis: Array = basis) -> Array:

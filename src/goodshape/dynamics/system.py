@@ -20,6 +20,8 @@ from goodshape.arrays import Array
 from goodshape.network.architecture import Network
 from goodshape.transforms.transform import require
 
+MAX_DEAD_TIME = 200
+
 
 class Dynamics(NamedTuple):
     """A system as kernels take it."""
@@ -46,7 +48,7 @@ class Lags:
 
     def __post_init__(self) -> None:
         require(min(self.outputs, self.inputs, self.n_outputs) > 0)
-        require(min(self.n_hidden, *self.dead_times) >= 0)
+        require(self.n_hidden >= 0 and all(0 <= n <= MAX_DEAD_TIME for n in self.dead_times))
 
     @property
     def n_new(self) -> int:
@@ -96,6 +98,7 @@ class System:
         require(self.start.shape == (lags.n_states,) and len(self.gains) > 0)
         require(self.gains.shape[1:] == (lags.n_states, lags.n_outputs))
         require(not network or (network.sizes[0] <= size and network.sizes[-1] == lags.n_new))
+        require(not network or (len(network.sizes) == 3 and not network.gain))
         require(self.weights.shape == (self.base.size + (network.n_weights if network else 0),))
 
     def dynamics(self, weights: Array | None = None) -> Dynamics:

@@ -26,8 +26,9 @@ from goodshape.training.settings import Settings
 _SETTINGS = {each.name for each in fields(Settings)}
 
 
-class NetworkEstimator(BaseEstimator):
-    warm_start: bool
+class SavedEstimator(BaseEstimator):
+    """An estimator around a fitted model that has a file."""
+
     verbose: bool | int
     n_jobs: int | None
     random_state: Any
@@ -42,13 +43,67 @@ class NetworkEstimator(BaseEstimator):
         return tags
 
     @property
-    def _model(self) -> Model:
+    def _model(self) -> Any:
         try:
             return self.model_
         except AttributeError:
             raise NotFittedError(
                 f"This {type(self).__name__} is not fitted yet; call fit."
             ) from None
+
+    def _require(self, y: Any) -> None:
+        if y is None:
+            name = type(self).__name__
+            raise ValueError(f"{name} requires y to be passed, but the target y is None.")
+
+    def _seed(self) -> Any:
+        if isinstance(self.random_state, Integral):
+            return self.random_state
+        return int(check_random_state(self.random_state).randint(2**31))
+
+    def _adopt(self, model: Any) -> Self:
+        self.model_ = model
+        self.n_features_in_ = len(model.inputs.names)
+        self.__dict__.pop("feature_names_in_", None)
+        if model.inputs.named:
+            self.feature_names_in_ = np.array(model.inputs.names, object)
+        self.notes_, self.n_weights_ = model.record.notes, model.n_weights
+        return self
+
+    @property
+    def cv_scores_(self) -> Any:
+        """Out-of-fold scores as a data frame, or None if the fit has held no row out."""
+        import pandas as pd
+
+        scores = self._model.record.validation.get("scores")
+        return pd.DataFrame(scores).set_index(["target", "measure"]) if scores else None
+
+    def save(self, path: StrPath) -> None:
+        """Write the fitted model to exactly `path`, for `goodshape.load` or the command line.
+
+        The file is an .npz, so a suffix that promises another format, such as .mat, is refused.
+        """
+        MODEL.check(path)
+        save_model(self._model, path)
+
+    def export(self, path: StrPath, dtype: str = "double") -> None:
+        """Write the model in the format of `path`'s suffix.
+
+        That is a MATLAB function (.m), an Excel workbook (.xlsx), C99 (.c) or ONNX (.onnx). For
+        the last two, `dtype` may be "float" in place of "double".
+        """
+        export_model(self._model, path, dtype)
+
+
+class NetworkEstimator(SavedEstimator):
+    """An estimator that takes each row by itself."""
+
+    warm_start: bool
+
+    @property
+    def _model(self) -> Model:
+        model: Model = super()._model
+        return model
 
     @property
     def _previous(self) -> Model | None:
@@ -59,16 +114,9 @@ class NetworkEstimator(BaseEstimator):
         """`X` with the columns of the model being continued, if there is one."""
         return self._previous.table(X, type(self).__name__) if self._previous else X
 
-    def _require(self, y: Any) -> None:
-        if y is None:
-            name = type(self).__name__
-            raise ValueError(f"{name} requires y to be passed, but the target y is None.")
-
     def _settings(self) -> Settings:
         chosen = {name: value for name, value in vars(self).items() if name in _SETTINGS}
-        if not isinstance(self.random_state, Integral):
-            chosen["random_state"] = int(check_random_state(self.random_state).randint(2**31))
-        return Settings(**chosen)
+        return Settings(**chosen | {"random_state": self._seed()})
 
     def _train(self, dataset: Dataset, settings: Settings, monitor: Monitor) -> Model:
         return fit_model(dataset, settings, monitor, self._previous)
@@ -87,30 +135,16 @@ class NetworkEstimator(BaseEstimator):
         return self._adopt(model)
 
     def _adopt(self, model: Model) -> Self:
-        self.model_ = model
-        self.n_features_in_ = len(model.inputs.names)
-        self.__dict__.pop("feature_names_in_", None)
-        if model.inputs.named:
-            self.feature_names_in_ = np.array(model.inputs.names, object)
         self.history_ = model.record.history
         self.n_iter_ = len(self.history_)
         self.stop_reason_ = model.record.stop_reason
         self.solver_ = model.record.solver
-        self.notes_ = model.record.notes
         self.hidden_layer_sizes_ = model.leading.network.sizes[1:-1]
-        self.n_members_, self.n_weights_ = model.n_members, model.n_weights
+        self.n_members_ = model.n_members
         self.n_effective_parameters_ = model.record.effective_parameters
         self.relevance_ = model.record.relevance
         self.outliers_ = np.array(model.record.validation.get("outliers", ()), np.intp)
-        return self
-
-    @property
-    def cv_scores_(self) -> Any:
-        """Out-of-fold scores as a data frame, or None if the fit has held no row out."""
-        import pandas as pd
-
-        scores = self._model.record.validation.get("scores")
-        return pd.DataFrame(scores).set_index(["target", "measure"]) if scores else None
+        return super()._adopt(model)
 
     def _table(self, X: Any) -> Table:
         return self._model.table(X, type(self).__name__)
@@ -122,22 +156,6 @@ class NetworkEstimator(BaseEstimator):
     def flags(self, X: Any) -> Array:
         """For each row, "" or the cells that were imputed, unseen or outside the data."""
         return self._model.flags(self._table(X))
-
-    def save(self, path: StrPath) -> None:
-        """Write the fitted model to exactly `path`, for `goodshape.load` or the command line.
-
-        The file is an .npz, so a suffix that promises another format, such as .mat, is refused.
-        """
-        MODEL.check(path)
-        save_model(self._model, path)
-
-    def export(self, path: StrPath, dtype: str = "double") -> None:
-        """Write the model in the format of `path`'s suffix.
-
-        That is a MATLAB function (.m), an Excel workbook (.xlsx), C99 (.c) or ONNX (.onnx). For
-        the last two, `dtype` may be "float" in place of "double".
-        """
-        export_model(self._model, path, dtype)
 
     def to_torch(self) -> Any:
         """The model as a differentiable float64 `torch.nn.Module`, in raw units."""

@@ -2,12 +2,12 @@
 
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 from goodshape.files import StrPath, atomic_write
-from goodshape.model.model import Model
 
 
-def export_model(model: Model, path: StrPath, dtype: str = "double") -> int:
+def export_model(model: Any, path: StrPath, dtype: str = "double") -> int:
     """Write C, ONNX, MATLAB or Excel, by the path's suffix, and return the file's size."""
     if dtype not in ("double", "float"):
         raise ValueError(f"dtype must be 'double' or 'float', not {dtype!r}.")

@@ -56,6 +56,10 @@ class _NewerFile(Exception):
     pass
 
 
+class _DynamicFile(Exception):
+    pass
+
+
 @cache
 def _field_types(kind: Any) -> dict[str, Any]:
     hints = get_type_hints(kind)
@@ -92,13 +96,14 @@ def _write(value: Any, path: str, arrays: dict[str, Any], layout: str | None = N
     }
 
 
-def save_model(model: Model, path: StrPath) -> None:
+def save_model(model: Any, path: StrPath) -> None:
     arrays: dict[str, Any] = {}
-    header = {"format": FORMAT, "version": VERSION, "model": _write(model, "model", arrays)}
+    header = {"format": FORMAT, "version": VERSION, "class": type(model).__name__}
+    header["model"] = _write(model, "model", arrays)
     text = json.dumps(header, default=lambda numpy_value: numpy_value.tolist())
     arrays = {"header": np.frombuffer(text.encode(), np.uint8)} | arrays
     try:
-        _parse(arrays)
+        _parse(arrays, (type(model),))
     except ValueError as error:
         raise ValueError(
             "This model holds NaN, infinity or a value of the wrong type, so it cannot be saved."
@@ -178,14 +183,17 @@ class _Reader:
         return value
 
 
-def _parse(arrays: dict[str, Array]) -> Model:
+def _parse(arrays: dict[str, Array], kinds: tuple[type, ...]) -> Any:
     header = json.loads(arrays["header"].tobytes())
     version = header["version"]
     require(header["format"] == FORMAT and type(version) is int and version > 0)
     if version > VERSION:
         raise _NewerFile(f"model format {version}")
     tree = from_format_1(header, arrays) if version == 1 else header["model"]
-    model: Model = _Reader(arrays).read(Model, tree)
+    name = header.get("class", "Model")
+    if name not in (known := {kind.__name__: kind for kind in kinds}):
+        raise _DynamicFile if name == "DynamicModel" else _NewerFile(f"a {name[:40]!r}")
+    model = _Reader(arrays).read(known[name], tree)
     record = model.record
     for values, columns in ((record.relevance, model.inputs), (record.noise, model.outputs)):
         require(values is None or values.shape == (len(columns.names),))
@@ -193,10 +201,19 @@ def _parse(arrays: dict[str, Array]) -> Model:
 
 
 def load_model(path: StrPath) -> Model:
+    model: Model = load_model_of(path, (Model,))
+    return model
+
+
+def load_model_of(path: StrPath, kinds: tuple[type, ...]) -> Any:
     try:
-        return _parse(read_arrays(path))
+        return _parse(read_arrays(path), kinds)
     except (FileNotFoundError, IsADirectoryError, PermissionError):
         raise
+    except _DynamicFile:
+        raise ValueError(
+            f"{path} is a dynamic model, and this takes one from a fit without --dynamic."
+        ) from None
     except _NewerFile as newer:
         raise ValueError(
             f"{path} has {newer}, which is newer than the format {VERSION} that this goodshape "

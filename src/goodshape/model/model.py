@@ -1,6 +1,6 @@
 """A fitted model: a weighted sum of bags of networks, in users' units."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -234,19 +234,29 @@ class Model:
 
     def flags(self, table: Table) -> Array:
         """For each row, which of its cells were imputed, unseen or outside the data, or ""."""
-        values = table.values
-        kinds = {
-            "imputed": np.isnan(values),
-            "unseen category": self.inputs.is_text & (values == UNSEEN),
-            "outside the data": self.inputs.is_outside(values),
-        }
-        flags, names = np.full(len(values), "", object), np.array(table.names, object)
-        spans = names.copy()
+        spans = list(table.names)
         for column in self.inputs.dates:
             first, last = map(column.text, self.inputs.ranges[:, column.place])
             spans[column.place] += f" ({first} to {last})"
-        for kind, cells in kinds.items():
-            shown = spans if kind == "outside the data" else names
-            for row in np.flatnonzero(cells.any(axis=1)):
-                flags[row] += f"{'; ' if flags[row] else ''}{kind}: {', '.join(shown[cells[row]])}"
-        return flags
+        return join_flags(flags_of(self.inputs, table.values), table.names, spans)
+
+
+def flags_of(inputs: Columns, values: Array) -> dict[str, Array]:
+    return {
+        "imputed": np.isnan(values),
+        "unseen category": inputs.is_text & (values == UNSEEN),
+        "outside the data": inputs.is_outside(values),
+    }
+
+
+def join_flags(kinds: dict[str, Array], names: Sequence[str], spans: Sequence[str] = ()) -> Array:
+    """A text for each row, from (rows, columns) marks of each kind.
+
+    `spans` take the names' place for what is outside the data.
+    """
+    flags = np.full(len(next(iter(kinds.values()))), "", object)
+    for kind, cells in kinds.items():
+        columns = np.array(spans if spans and kind == "outside the data" else names, object)
+        for row in np.flatnonzero(cells.any(axis=1)):
+            flags[row] += f"{'; ' if flags[row] else ''}{kind}: {', '.join(columns[cells[row]])}"
+    return flags

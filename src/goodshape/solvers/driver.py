@@ -4,12 +4,11 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from goodshape.arrays import Array
-from goodshape.objectives.objective import Objective
 from goodshape.runtime.monitor import Monitor
 from goodshape.solvers.protocol import Solver, Step, StopReason
 
@@ -17,6 +16,20 @@ HISTORY = np.dtype([("iteration", "i8"), ("seconds", "f8"), ("loss", "f8"), ("va
 
 _BLOWN_UP = 1e4  # times the starting value
 _EXACT = 1e-30
+
+
+class Objective(Protocol):
+    """What the driver reads of a solver's problem."""
+
+    @property
+    def loss(self) -> Any: ...
+
+    @property
+    def repulsion(self) -> Any: ...
+
+    def mean_loss(self, weights: Array) -> float: ...
+
+    def penalty(self, weights: Array) -> float: ...
 
 
 @dataclass(frozen=True)
