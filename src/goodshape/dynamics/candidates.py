@@ -49,7 +49,7 @@ class Candidate:
         return self.lags.n_new * (self.lags.n_regressors + width) + width * (self.n_read + 1)
 
 
-ORDERS = (1, 2, 3, 4, 6, 8, 12)
+ORDERS = ((1, 1), (2, 1), (2, 2), (3, 3), (4, 4), (6, 6), (8, 8), (12, 12))  # outputs, inputs
 LOW_ORDER = 2
 MAX_NETWORK_ORDER = 6
 
@@ -68,6 +68,7 @@ def networks_for(low: Candidate, best: Candidate) -> list[Candidate]:
         replace(best, shape=SMOOTH),
         replace(best, shape=STIFFNESS),
         replace(best, shape=SATURATING),
+        replace(best, shape=SMOOTH, lags=replace(best.lags, n_hidden=2)),
         replace(low, shape=SMOOTH, lags=hidden),
     ]
     return [each for each in dict.fromkeys(found) if each.n_read]

@@ -25,17 +25,19 @@ from goodshape.runtime.monitor import Monitor
 from goodshape.solvers.driver import Driver, Limits
 from goodshape.solvers.levenberg_marquardt import levenberg_marquardt
 
-T: dict = dict(  # noqa
-    h0=32, mul=8, its0=15, its=25, lin=1e-2, a0=1.0, a1=0.1, pool=0.3, linev=1, tol=1e-3
-)
+# These were chosen on the records and plants of `benchmarks/dynamics.py`.
+_FIRST_HORIZON, _HORIZON_GROWTH = 32, 8
+_FOLLOWING, _FREE = Limits(15, 1e-3, 4), Limits(25, 1e-3, 4)  # for each stage
+_FIRST_LAYER, _LAST_LAYER, _LINEAR = 1.0, 0.1, 0.01  # the prior's first precisions
+_POOLING = 0.3
 _RETUNE_EVERY = 3
 _PRECISION_LIMITS = 1e-8, 1e4
 
 
 def horizons(longest: int) -> list[int]:
-    found = [T["h0"]]
+    found = [_FIRST_HORIZON]
     while 2 * found[-1] < longest:
-        found.append(found[-1] * T["mul"])
+        found.append(found[-1] * _HORIZON_GROWTH)
     return [*found[:-1], longest]
 
 
@@ -50,7 +52,7 @@ class _Prior:
     def of(cls, system: System, strength: float) -> "_Prior":
         none = np.empty(0, np.intp)
         groups, layers = weight_groups(system.network) if system.network else (none, none)
-        precision = np.append(np.where(layers == 0, T["a0"], T["a1"]), T["lin"])
+        precision = np.append(np.where(layers == 0, _FIRST_LAYER, _LAST_LAYER), _LINEAR)
         groups = np.concatenate([np.full(system.base.size, len(layers)), groups])
         return cls(groups, np.append(layers, 2), precision, strength)
 
@@ -67,23 +69,23 @@ class _Prior:
             return None
         gammas = self.applied(objective, weights).linearise(weights).effective_parameters()
         wanted = self.strength * pooled_precision(
-            self.groups, self.layers, gammas, weights, T["pool"]
+            self.groups, self.layers, gammas, weights, _POOLING
         )
         wanted = np.clip(wanted, self.precision / MAX_CHANGE, self.precision * MAX_CHANGE)
         self.precision = np.clip(wanted, *_PRECISION_LIMITS)
-        if not T["linev"]:
-            self.precision[-1] = T["lin"]
         return self.applied(objective, weights)
 
 
-def _trained(system: System, batch: Batch, prior: _Prior, n_steps: int, monitor: Monitor) -> System:
+def _trained(
+    system: System, batch: Batch, prior: _Prior, limits: Limits, monitor: Monitor
+) -> System:
     squares = batch.mean_squares(batch.simulate(system))
     loss = Gaussian(np.exp(np.log(squares).mean()) / squares)
     objective = SimulationError(system, batch, loss, np.zeros(len(system.weights)))
     if not np.isfinite(objective.value_and_gradient(system.weights)[0]):
         return system
     objective = prior.applied(objective, system.weights)
-    driver = Driver(objective, Limits(n_steps, T["tol"], 4), monitor, 0.0, retune=prior.retune)
+    driver = Driver(objective, limits, monitor, 0.0, retune=prior.retune)
     return replace(system, weights=driver.run(levenberg_marquardt, system.weights).weights)
 
 
@@ -111,10 +113,10 @@ def fit_stages(
     prior = _Prior.of(system, candidate.shape.strength if candidate.shape else 1.0)
     followed = following(records, lags, stretches)
     with np.errstate(all="ignore"):
-        system = _trained(system, followed, prior, T["its0"], monitor)
+        system = _trained(system, followed, prior, _FOLLOWING, monitor)
     for length in lengths:
         batch = Batch.of(records, lags, free_runs(stretches, N_START, length))
         with np.errstate(all="ignore"):
             system = with_best_gains(system, followed, batch)
-            system = _trained(system, batch, prior, T["its"], monitor)
+            system = _trained(system, batch, prior, _FREE, monitor)
         yield system

@@ -68,8 +68,8 @@ class SimulationError:
                 self._points[:] = [point]
                 return point
         batch, system = self.batch, self.system
-        whitened = np.empty((len(batch.rows), system.lags.n_regressors, batch.rows.shape[1]))
-        outputs = batch.simulate(system, weights, whitened)
+        regressors = np.empty((len(batch.rows), system.lags.n_regressors, batch.rows.shape[1]))
+        outputs = batch.simulate(system, weights, regressors)
         del self._points[1:]
         jacobian = np.empty((len(self._flat_scores), len(weights)))
         sensitivities(
@@ -77,7 +77,7 @@ class SimulationError:
             batch.measured,
             batch.corrections(system),
             outputs,
-            whitened,
+            regressors,
             self._scores,
             jacobian,
         )

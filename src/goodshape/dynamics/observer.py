@@ -4,6 +4,7 @@ They start from ignorance of the state and settle, so one table serves both to f
 state and to follow a record. One number shapes them: the process noise over the measurement noise.
 """
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +13,7 @@ from goodshape.arrays import Array
 from goodshape.dynamics.runs import N_START, Batch, Records, Stretch, free_runs
 from goodshape.dynamics.simulation import partials
 from goodshape.dynamics.system import Lags, System
+from goodshape.runtime.compiler import kernel
 
 N_GAINS = 50
 _SAMPLED_STEPS = _FOLLOWED_ROWS = 500
@@ -21,36 +23,70 @@ _RATIOS = (1e-6, 1e-3, 0.1, 10.0)
 def linearised(system: System, batch: Batch) -> tuple[Array, Array]:
     """The mean of ∂x′/∂x over the batch's runs, and the second moments of x about its start."""
     lags, (n_steps, n_runs) = system.lags, batch.rows.shape
-    whitened = np.empty((n_steps, lags.n_regressors, n_runs))
+    regressors = np.empty((n_steps, lags.n_regressors, n_runs))
     trajectory = np.empty((n_steps, lags.n_states, n_runs))
-    batch.simulate(system, None, whitened, trajectory)
+    batch.simulate(system, None, regressors, trajectory)
     steps, runs = np.nonzero(batch.is_scored.any(axis=1))
     chosen = np.random.default_rng(0).integers(len(steps), size=_SAMPLED_STEPS)
-    z, x = (each[steps[chosen], :, runs[chosen]] for each in (whitened, trajectory))
-    dynamics, by_states = system.dynamics(), np.empty((lags.n_new, lags.n_states, len(z)))
-    unused = np.empty((lags.n_new, len(dynamics.weights), len(z)))
-    partials(dynamics, z.T.copy(), lags.n_states, unused, by_states)
+    r, x = (each[steps[chosen], :, runs[chosen]] for each in (regressors, trajectory))
+    dynamics, by_states = system.dynamics(), np.empty((lags.n_new, lags.n_states, len(r)))
+    unused = np.empty((lags.n_new, len(dynamics.weights), len(r)))
+    partials(dynamics, system.whitening @ r.T, lags.n_states, unused, by_states)
     transition = np.vstack([by_states.mean(axis=2), np.eye(lags.n_states)[dynamics.sources]])
     return transition, (x - system.start).T @ (x - system.start) / len(x)
 
 
+@kernel
+def _triangularise(array: Array, upper: Array) -> None:
+    """Set the R of `array` = QR, by modified Gram–Schmidt."""
+    n_rows, n = array.shape
+    for j in range(n):
+        for k in range(n):
+            total = 0.0
+            for i in range(n_rows if k >= j else 0):
+                total += array[i, j] * array[i, k]
+            upper[j, k] = total
+        square = upper[j, j] + 1e-280
+        for k in range(j, n):
+            for i in range(n_rows if k > j else 0):
+                array[i, k] -= upper[j, k] / square * array[i, j]
+            upper[j, k] /= math.sqrt(square)
+
+
+@kernel
+def _filter(transition: Array, root: Array, process: Array, noise: Array, gains: Array) -> None:
+    """QR turns [[R½, 0], [P½Cᵀ, P½]] into [[S½, S½Kᵀ], [0, the corrected P½]]."""
+    (_, n, m), n_new = gains.shape, len(process)
+    array, upper = np.empty((m + n_new + n, m + n)), np.empty((m + n, m + n))
+    for gain in gains:
+        array[:] = 0.0
+        for k in range(n):
+            for i in range(n):
+                for j in range(n):
+                    array[m + n_new + i, m + k] += root[i, j] * transition[k, j]
+            if k < n_new:
+                array[m + k, m + k] = process[k]
+        for o in range(m):
+            array[o, o] = noise[o]
+            for i in range(m, len(array)):
+                array[i, o] = array[i, m + o]
+        _triangularise(array, upper)
+        for k in range(n):
+            for o in range(m - 1, -1, -1):
+                total = upper[o, m + k]
+                for later in range(o + 1, m):
+                    total -= upper[o, later] * gain[k, later]
+                gain[k, o] = total / upper[o, o]
+            for j in range(n):
+                root[k, j] = upper[m + k, m + j]
+
+
 def kalman_gains(system: System, transition: Array, covariance: Array, ratio: float) -> Array:
     """By the square-root form, as a precise record's noise is far below the state's spread."""
-    n_states, n_outputs, n_new = system.lags.n_states, system.lags.n_outputs, system.lags.n_new
     values, vectors = np.linalg.eigh(covariance)
-    root = (vectors * np.sqrt(np.maximum(values, 0.0))).T
-    # QR turns [[R½, 0], [P½Cᵀ, P½]] into [[S½, S½Kᵀ], [0, the corrected P½]].
-    array = np.zeros((n_outputs + n_new + n_states, n_outputs + n_states))
-    array[:n_outputs, :n_outputs] = np.diag(system.scales[:n_outputs])
-    predicted = array[n_outputs:, n_outputs:]
-    predicted[:n_new, :n_new] = np.diag(np.sqrt(ratio) * system.scales)
-    gains = np.empty((N_GAINS, n_states, n_outputs))
-    for gain in gains:
-        predicted[n_new:] = root @ transition.T
-        array[n_outputs:, :n_outputs] = predicted[:, :n_outputs]
-        upper = np.asarray(np.linalg.qr(array, mode="r"))
-        gain[:] = np.linalg.solve(upper[:n_outputs, :n_outputs], upper[:n_outputs, n_outputs:]).T
-        root = upper[n_outputs:, n_outputs:]
+    root = np.ascontiguousarray((vectors * np.sqrt(np.maximum(values, 0.0))).T)
+    gains = np.empty((N_GAINS, system.lags.n_states, system.lags.n_outputs))
+    _filter(transition, root, math.sqrt(ratio) * system.scales, system.scales, gains)
     return gains
 
 

@@ -147,7 +147,7 @@ class Batch:
         self,
         system: System,
         weights: Array | None = None,
-        whitened: Array | None = None,
+        regressors: Array | None = None,
         trajectory: Array | None = None,
         states: Array | None = None,
     ) -> Array:
@@ -161,7 +161,7 @@ class Batch:
             self.measured,
             self.corrections(system),
             outputs,
-            none if whitened is None else whitened,
+            none if regressors is None else regressors,
             none if trajectory is None else trajectory,
         )
         return outputs

@@ -1,7 +1,8 @@
 """Choosing and stacking systems by simulating held-out stretches.
 
-Linear candidates choose the lags and dead times. Networks are then tried at those, and the best few
-are fitted on every fold. Each horizon of their training is a candidate for the stack.
+Linear candidates choose the lags and dead times, and networks are tried at those. On a long record
+this uses some rows and folds, and the best few are then fitted on all. Each horizon of a finalist's
+training is a candidate for the stack.
 """
 
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ import numpy as np
 
 from goodshape.arrays import Array
 from goodshape.dynamics.candidates import LOW_ORDER, MAX_NETWORK_ORDER, Candidate, networks_for
-from goodshape.dynamics.ensemble import SystemBag
+from goodshape.dynamics.ensemble import SystemBag, trimmed_mean
 from goodshape.dynamics.member import fit_stages, horizons
 from goodshape.dynamics.observer import following, with_best_gains
 from goodshape.dynamics.runs import (
@@ -29,14 +30,14 @@ from goodshape.runtime.monitor import Monitor
 from goodshape.runtime.workers import Workers
 from goodshape.selection.stacking import stack
 
-S: dict = dict(  # noqa
-    fin=3, pen=1.0, bags=4, prior=40
-)
+# These were chosen on the records and plants of `benchmarks/dynamics.py`.
+_FINALISTS, MAX_BAGS = 3, 6
 MIN_CELLS_PER_WEIGHT, MAX_WEIGHTS = 5, 600
 _FOLDS, _FOLDS_OF_FEW, _FEW_ROWS = 4, 8, 2500
 # Training rows for a fold: to rank linear candidates, to rank networks, and for the final members.
 _LINEAR_ROWS, _NETWORK_ROWS, _FINAL_ROWS = 5000, 8000, 24000
 _HELD_ROWS = 20000
+_TIME_CONSTANTS = 20  # that the rows must span in any case, within the last limit
 
 
 @dataclass(frozen=True)
@@ -88,10 +89,11 @@ class Trial:
     candidate: Candidate
     members: list[System]
     errors: Array  # (rows, outputs) of held-out free runs; NaN elsewhere
+    drift: Array  # for each output, the factor by which a run through whole records is worse
 
     @property
     def loss(self) -> float:
-        return float(np.log(np.nanmean(self.errors**2, axis=0) + 1e-26).mean())
+        return float(np.log(np.nanmean((self.drift * self.errors) ** 2, axis=0) + 1e-26).mean())
 
 
 @dataclass(frozen=True)
@@ -114,9 +116,14 @@ class Selector:
         self, candidates: list[Candidate], folds: list[Fold], n_rows: int, share: float
     ) -> list[list[Trial]]:
         """For each candidate, a trial for each horizon."""
-        records, training = self.records, [_limited(fold.training, n_rows) for fold in folds]
+        records = self.records
+        n_rows = min(max(n_rows, int(_TIME_CONSTANTS * records.time_constant)), _FINAL_ROWS)
+        training = [_limited(fold.training, n_rows) for fold in folds]
         pieces = [b - a for each in training for a, b in each]
         lengths = horizons(min(max(pieces), 3 * sum(pieces) // len(pieces)))
+
+        every = _limited(records.stretches, _HELD_ROWS)
+        longest = 3 * sum(b - a for a, b in every) // len(every)
 
         def run(job: tuple[Candidate, int]) -> list[tuple[System, Batch, Array]]:
             candidate, k = job
@@ -130,7 +137,12 @@ class Selector:
             predicted = np.full(records.outputs.shape, np.nan)
             for _, held, outputs in stage:
                 held.in_place(outputs, predicted)
-            return Trial(candidate, [system for system, *_ in stage], predicted - records.outputs)
+            members, errors = [system for system, *_ in stage], predicted - records.outputs
+            # Short stretches can hide that a system is unstable.
+            whole = Batch.of(records, candidate.lags, free_runs(every, N_START, longest))
+            squares = whole.mean_squares(trimmed_mean(np.array([*map(whole.simulate, members)])))
+            ratios = squares / (np.nanmean(errors**2, axis=0) + 1e-26)
+            return Trial(candidate, members, errors, np.sqrt(np.maximum(ratios, 1.0)))
 
         done = self.pool.map(run, [(each, k) for each in candidates for k in range(len(folds))])
         return [
@@ -146,20 +158,10 @@ class Selector:
         return [each for each in candidates if MIN_CELLS_PER_WEIGHT * each.n_weights <= n_cells]
 
     def _ranked(self, trials: list[list[Trial]]) -> list[list[Trial]]:
-        """By held-out loss, plus a charge for weights that few independent errors cannot vouch for."""
+        """By held-out loss, plus a charge for weights if the independent errors are few."""
         bests = [min(each, key=lambda trial: trial.loss) for each in trials]
         n = independent_rows(min(bests, key=lambda trial: trial.loss).errors)
-        scores = [t.loss + S["pen"] * np.log1p(t.candidate.n_weights / n) for t in bests]
-        if S.get("v"):
-            for t, each, s in zip(bests, trials, scores):
-                print(
-                    "   ",
-                    t.candidate.name,
-                    t.candidate.lags,
-                    np.exp([x.loss / 2 for x in each]).round(4),
-                    round(s, 2),
-                    round(n),
-                )
+        scores = [t.loss + np.log1p(t.candidate.n_weights / n) for t in bests]
         return [trials[k] for k in np.argsort(scores, kind="stable")]
 
     def select(self, lags: tuple[int, int] | None) -> Selection:
@@ -174,7 +176,7 @@ class Selector:
         low = next((each for each in order if each.lags.outputs == LOW_ORDER), order[0])
         best = next((each for each in order if each.lags.outputs <= MAX_NETWORK_ORDER), order[0])
         networks = self._trials(self._affordable(networks_for(low, best)), some, _NETWORK_ROWS, 0.4)
-        finalists = self._ranked(lines[:3] + networks)[: S["fin"]]
+        finalists = self._ranked(lines[:2] + networks)[: None if is_small else _FINALISTS]
         finalists = [lines[0], *(each for each in finalists if each is not lines[0])]
         if not is_small:
             finalists = self._trials(
@@ -186,11 +188,10 @@ class Selector:
         trials = [trial for each in finalists for trial in each]
         errors = np.array([trial.errors for trial in trials])
         scored = np.nan_to_num(errors[:, np.isfinite(errors[0]).any(axis=1)]).swapaxes(1, 2)
+        scored *= np.array([trial.drift for trial in trials])[:, :, None]
         n_rows = independent_rows(min(trials, key=lambda trial: trial.loss).errors)
-        weights = stack(scored, np.ones(len(trials)), n_rows, False, None, S["prior"], S["bags"])
+        weights = stack(scored, np.ones(len(trials)), n_rows, False, capacity=MAX_BAGS)
         kept = np.flatnonzero(weights.any(axis=1))
-        if S.get("v"):
-            print([(trials[k].candidate.name, k, weights[k].round(2)) for k in kept])
 
         def bag(trial: Trial) -> SystemBag:
             stretches = _limited(self.records.stretches, _LINEAR_ROWS)

@@ -13,8 +13,8 @@ import numpy as np
 
 from goodshape.arrays import Array
 from goodshape.dynamics.system import Dynamics
-from goodshape.network.architecture import FAN_IN, TARGET, WIDTH
-from goodshape.network.kernels import backward, forward
+from goodshape.network.architecture import ACTIVATION, FAN_IN, OFFSET, TARGET, WIDTH
+from goodshape.network.kernels import activate, backward, forward
 from goodshape.network.products import combine
 from goodshape.network.trace import fill_jacobian
 from goodshape.runtime.compiler import kernel
@@ -40,6 +40,31 @@ def _count_units(plan: Array) -> int:
 
 
 @kernel
+def _folded(system: Dynamics) -> tuple[Array, Array]:
+    """With the whitening folded in: (regressors, hidden units and then new states), which gives
+    the units' sums and the linear path at once, and (new states, hidden units)."""
+    (n_new, size), has_network = system.base.shape, len(system.plan) > 0
+    width, fan_in = (system.plan[0, WIDTH], system.plan[0, FAN_IN]) if has_network else (0, 1)
+    first, last = np.zeros((size, width + n_new)), np.zeros((n_new, width))
+    for j in range(width):
+        first[size - 1, j] = system.weights[(j + 1) * fan_in - 1]
+        for q in range(fan_in - 1):
+            for k in range(size):
+                first[k, j] += system.weights[j * fan_in + q] * system.whitening[q, k]
+    for o in range(n_new):
+        for k in range(size):
+            for q in range(size):
+                first[k, width + o] += system.linear[o, q] * system.whitening[q, k]
+            first[k, width + o] = system.base[o, k] + system.scales[o] * first[k, width + o]
+        for j in range(width):
+            last[o, j] = (
+                system.scales[o]
+                * system.weights[system.plan[1, OFFSET] + o * system.plan[1, FAN_IN] + j]
+            )
+    return first, last
+
+
+@kernel
 def simulate(
     system: Dynamics,
     states: Array,
@@ -47,54 +72,51 @@ def simulate(
     measured: Array,
     corrections: Array,
     outputs: Array,
-    whitened: Array,
+    regressors: Array,
     trajectory: Array,
 ) -> None:
     """Advance (states, lanes) through the lagged `inputs`, and fill `outputs` with each step's f.
 
-    `corrections` picks each step's gain. `whitened` and `trajectory` get z and the corrected state,
-    for as many steps as they have room for.
+    `corrections` picks each step's gain. `regressors` and `trajectory` get r and the corrected
+    state, for as many steps as they have room for.
     """
     (n_states, n_lanes), (n_new, size) = states.shape, system.base.shape
-    n_units, n_outputs = _count_units(system.plan), measured.shape[1]
-    r, z, both = np.ones((size, n_lanes)), np.empty((size, n_lanes)), np.empty((2 * n_new, n_lanes))
-    units, slopes = np.empty((n_units, n_lanes)), np.empty((n_units, n_lanes))
-    based, learnt = both[:n_new], both[n_new:]
+    first, last = _folded(system)
+    low, high, gains, sources = system.bounds[0], system.bounds[1], system.gains, system.sources
+    width, kind = last.shape[1], system.plan[0, ACTIVATION] if len(system.plan) else 0
+    r = np.ones((n_lanes, size))
+    hidden, units = np.empty(n_lanes * width), np.empty(n_lanes * width)
     for t in range(len(inputs)):
-        for k in range(size - 1):
-            for i in range(n_lanes):
-                r[k, i] = states[k, i] if k < n_states else inputs[t, k - n_states, i]
-        _times(system.whitening, r, z)
-        _times(system.base, r, based)
-        _times(system.linear, z, learnt)
-        if n_units:
-            for k in range(system.plan[0, FAN_IN] - 1):
-                for i in range(n_lanes):
-                    units[k, i] = z[k, i]
-            forward(system.plan, 0.0, system.weights, units, slopes)
-            for k in range(n_new):
-                for i in range(n_lanes):
-                    learnt[k, i] += units[n_units - n_new + k, i]
-        for k in range(n_new):
-            low, high = system.bounds[0, k], system.bounds[1, k]
-            for i in range(n_lanes):
-                f = based[k, i] + system.scales[k] * learnt[k, i]
-                states[k, i] = outputs[t, k, i] = (f if f < high else high) if f > low else low
-        for k in range(n_new, n_states):
-            for i in range(n_lanes):
-                states[k, i] = r[system.sources[k - n_new], i]
         for i in range(n_lanes):
-            if corrections[t, i] != FREE:
-                for o in range(n_outputs):
-                    innovation = measured[t, o, i] - outputs[t, o, i]
-                    if innovation == innovation:
-                        for k in range(n_states):
-                            states[k, i] += system.gains[corrections[t, i], k, o] * innovation
-        for k in range(size if t < len(whitened) else 0):
-            for i in range(n_lanes):
-                whitened[t, k, i] = z[k, i]
-        for k in range(n_states if t < len(trajectory) else 0):
-            for i in range(n_lanes):
+            for k in range(size - 1):
+                r[i, k] = states[k, i] if k < n_states else inputs[t, k - n_states, i]
+            for j in range(width + n_new):
+                total = 0.0
+                for k in range(size):
+                    total += first[k, j] * r[i, k]
+                if j < width:
+                    hidden[i * width + j] = total
+                else:
+                    states[j - width, i] = total
+        if width:
+            activate(kind, hidden, units)
+        for i in range(n_lanes):
+            for k in range(n_new):
+                f = states[k, i]
+                for j in range(width):
+                    f += last[k, j] * units[i * width + j]
+                states[k, i] = outputs[t, k, i] = (
+                    (f if f < high[k] else high[k]) if f > low[k] else low[k]
+                )
+            for k in range(n_new, n_states):
+                states[k, i] = r[i, sources[k - n_new]]
+            for o in range(measured.shape[1] if corrections[t, i] != FREE else 0):
+                innovation = measured[t, o, i] - outputs[t, o, i]
+                for k in range(n_states if innovation == innovation else 0):
+                    states[k, i] += gains[corrections[t, i], k, o] * innovation
+            for k in range(size if t < len(regressors) else 0):
+                regressors[t, k, i] = r[i, k]
+            for k in range(n_states if t < len(trajectory) else 0):
                 trajectory[t, k, i] = states[k, i]
 
 
@@ -141,15 +163,16 @@ def sensitivities(
     measured: Array,
     corrections: Array,
     outputs: Array,
-    whitened: Array,
+    regressors: Array,
     scores: Array,
     jacobian: Array,
 ) -> None:
     """For each cell with a score, by lane, step and output: a row of score × ∂f/∂θ."""
-    (n_steps, size, n_lanes), n_states = whitened.shape, len(system.start)
+    (n_steps, size, n_lanes), n_states = regressors.shape, len(system.start)
     n_new, n_outputs, n_weights = len(system.base), measured.shape[1], jacobian.shape[1]
     n_linear, row = n_new * size, 0
-    z, by_states = np.zeros((size, _BLOCK)), np.empty((n_new, n_states, _BLOCK))
+    r = np.zeros((size, _BLOCK))
+    z, by_states = np.empty((size, _BLOCK)), np.empty((n_new, n_states, _BLOCK))
     by_weights = np.empty((n_new, n_weights - n_linear, _BLOCK))
     s, new = np.empty((n_states, n_weights)), np.empty((n_new, n_weights))
     for i in range(n_lanes):
@@ -158,7 +181,8 @@ def sensitivities(
             count = min(_BLOCK, n_steps - first)
             for t in range(count):
                 for k in range(size):
-                    z[k, t] = whitened[first + t, k, i]
+                    r[k, t] = regressors[first + t, k, i]
+            _times(system.whitening, r, z)
             partials(system, z, n_states, by_weights, by_states)
             for t in range(count):
                 for o in range(n_new):

@@ -49,7 +49,7 @@ def dead_times(records: Records) -> tuple[int, ...]:
 
 def linear_candidates(records: Records, lags: tuple[int, int] | None) -> list[Candidate]:
     n_outputs, found = records.outputs.shape[1], dead_times(records)
-    orders = [lags] if lags else [(order, order) for order in ORDERS]
+    orders = [lags] if lags else ORDERS
     none = (0,) * len(found)
     return [
         Candidate(Lags(*order, dead, n_outputs), is_integrating)

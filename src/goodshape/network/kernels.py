@@ -108,7 +108,7 @@ def _sine_and_cosine(z: float) -> tuple[float, float]:
 
 
 @kernel
-def _activate(kind: int, z: Array, a: Array) -> None:
+def activate(kind: int, z: Array, a: Array) -> None:
     """Set a = s(z), and replace z by s′(z)."""
     if kind == TANH:
         for i in range(len(z)):
@@ -172,7 +172,7 @@ def forward(plan: Array, gain: float, weights: Array, units: Array, slopes: Arra
                 _add_integral(kind, gain, z[unit * n : (unit + 1) * n], outputs)
             for i in range(n, len(outputs)):
                 outputs[i] = outputs[i - n]
-        _activate(kind, z, values[target:])
+        activate(kind, z, values[target:])
 
 
 @kernel
