@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from goodshape.tables.read import read_table
+from goodshape.tables.read import read_table, remarks_on
 
 # Each has the text above the data, a row's format, the text below, and the names of a, b and y.
 FILES = {
@@ -250,3 +250,40 @@ def test_small_plain_tables_read_as_in_pandas(text, tmp_path):
     expected = expected.rename(columns=lambda name: " ".join(name.split()))
     assert (list(frame), frame.count().tolist()) == (list(expected), expected.count().tolist())
     assert len(frame) == len(expected)
+
+
+@pytest.mark.parametrize(
+    ("last", "n_rows", "said"),
+    [
+        ("21,42,70", 6, "Skipped row 8, which holds the sums"),
+        (",42,70.01", 6, "Skipped row 8, which holds the sums"),
+        ("7,42,70", 7, "Row 8 holds sums"),
+        (",,70", 7, "Row 8 holds sums"),
+        ("3.5,7,11.67", 7, "Row 8 holds means"),
+        ("3.5,7,12", 7, ""),
+    ],
+)
+def test_totals_without_a_label_are_skipped_or_doubted(last, n_rows, said, tmp_path):
+    frame = read(tmp_path, f"a,b,y\n1,2,5\n2,4,9\n3,6,8\n4,8,17\n5,10,11\n6,12,20\n{last}\n")
+    remarks = " ".join(remarks_on(frame))
+    assert len(frame) == n_rows and remarks.startswith(said) and bool(remarks) == bool(said)
+
+
+def test_the_centre_of_a_design_is_no_total(tmp_path):
+    assert len(read(tmp_path, "a,b\n-1,-1\n-1,1\n1,-1\n1,1\n0,0\n0,0\n")) == 6
+
+
+@pytest.mark.parametrize("heights", [(9, 9), (9, 4), (4, 9), (300, 120), (120, 300)])
+@pytest.mark.parametrize("right", ["p,q", "a,b"])
+def test_tables_side_by_side_are_offered(heights, right, tmp_path):
+    rows = (
+        ",,".join(f"{i}.5,{i * i + k}" if i < n else "," for k, n in enumerate(heights))
+        for i in range(max(heights))
+    )
+    (path := tmp_path / "two.csv").write_text("\n".join([f"a,b,,{right}", *rows]))
+    frame = read_table(path)
+    assert list(frame) == list(dict.fromkeys(f"a,b,{right}".split(",")))
+    assert "table 2 (columns 4 to 5" in " ".join(remarks_on(frame))
+    for k, height in enumerate(heights):
+        part = read_table(path, table=k + 1)
+        assert part.to_numpy().tolist() == [[i + 0.5, i * i + k] for i in range(height)]

@@ -37,11 +37,11 @@ def read_for_model(
     table: int | None = None,
 ) -> "pd.DataFrame":
     """Read a table, keeping as text the columns that the model knows as categories."""
-    from goodshape.tables.read import read_table
+    from goodshape.tables.read import read_table, remarks_on
 
     frame = read_table(path, missing or (), model.inputs.layout.text_names, sheet, table)
-    for each in frame.attrs.get("skipped", ()):
-        say(f"Skipped {each}.")
+    for each in remarks_on(frame):
+        say(each)
     return frame
 
 

@@ -95,7 +95,7 @@ def fit(
     from goodshape.model.file import save_model
     from goodshape.runtime.monitor import Monitor
     from goodshape.selection.verdict import remarks
-    from goodshape.tables.read import read_table
+    from goodshape.tables.read import read_table, remarks_on
     from goodshape.tables.roles import Roles, with_categories
     from goodshape.training.fit import fit_model
     from goodshape.training.scoring import score_by_refitting, score_on
@@ -131,8 +131,8 @@ def fit(
         settings = replace(settings, max_time=max_time / 2)
     if test:
         test_frame = read_table(test, missing or (), dataset.inputs.text_names, sheet, table_number)
-        for each in test_frame.attrs["skipped"]:
-            say(f"In {test}, skipped {each}.")
+        for each in remarks_on(test_frame):
+            say(f"{test}: {each}")
         test_set = roles.dataset(test_frame, dataset)
     description = roles.describe(frame, dataset)
     if not as_json:

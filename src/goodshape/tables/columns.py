@@ -130,5 +130,5 @@ def to_frame(table: pa.Table, reading: Reading, decimal: str = ".") -> pd.DataFr
             columns[name] = column
     frame = pd.DataFrame(columns, copy=False)
     frame.index = pd.RangeIndex(1, len(frame) + 1)
-    frame.attrs["skipped"] = notes
+    frame.attrs.update(skipped=notes, doubts=[])
     return frame

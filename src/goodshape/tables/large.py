@@ -56,5 +56,6 @@ def read_large(path: Path, reading: Reading) -> pd.DataFrame | None:
     for name, column in words.items():
         frame[name] = column.array
     frame.index += ends.index[0]
+    frame.attrs["doubts"] = ends.attrs["doubts"]
     frame.attrs["skipped"] = ends.attrs["skipped"] + words.attrs["skipped"]
     return frame

@@ -15,6 +15,7 @@ from goodshape.tables.choice import choose, describe
 from goodshape.tables.columns import Reading, to_frame
 from goodshape.tables.large import MIN_BYTES, read_large
 from goodshape.tables.text import parse_text
+from goodshape.tables.totals import without_totals
 from goodshape.tables.workbook import read_workbook
 
 _ENCODINGS = ["utf-8", "windows-1252", "latin-1"]  # the first that is valid, if there is no mark
@@ -36,6 +37,12 @@ def _read_parquet(path: Path, reading: Reading, table: int | None) -> pd.DataFra
     return to_frame(cells.rename_columns(names), reading)
 
 
+def remarks_on(frame: pd.DataFrame) -> list[str]:
+    """Sentences on how `read_table` read it."""
+    skipped = [f"Skipped {each}." for each in frame.attrs.get("skipped", ())]
+    return [*skipped, *frame.attrs.get("doubts", ())]
+
+
 def read_table(
     path: Path,
     missing: Collection[str] = (),
@@ -46,7 +53,8 @@ def read_table(
     """The table, indexed by the row numbers that a spreadsheet would show.
 
     Cells equal to one of `missing` are empty. The columns named in `text` stay text. `table`
-    chooses among several, from 1. `attrs["skipped"]` says what else the file holds.
+    chooses among several, from 1. `attrs["skipped"]` says what else the file holds, and
+    `attrs["doubts"]` what was read but may not be meant.
     """
     suffix, reading = path.suffix.lower(), Reading(missing, text)
     is_large = path.stat().st_size >= MIN_BYTES
@@ -58,9 +66,9 @@ def read_table(
 
             return read_matlab(path, reading, table)
         if suffix in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"):
-            return read_workbook(path, reading, sheet, table)
+            return without_totals(read_workbook(path, reading, sheet, table))
         if is_large and table is None and (frame := read_large(path, reading)) is not None:
-            return frame
+            return without_totals(frame)
         data = path.read_bytes() or b"\n"
         content = UnicodeDammit(data, user_encodings=_ENCODINGS).unicode_markup or ""
         if "\0" in content:
@@ -68,6 +76,6 @@ def read_table(
                 f"{path} is not text in UTF-8, UTF-16 or Windows-1252, nor named as a workbook, "
                 "a Parquet file or a MATLAB file."
             )
-        return parse_text(content, reading, table)[0]
+        return without_totals(parse_text(content, reading, table)[0])
     except (BadZipFile, CalamineError, csv.Error, pd.errors.ParserError, pa.ArrowInvalid) as error:
         raise ValueError(f"{path} is damaged: {error}") from error

@@ -17,6 +17,7 @@ from goodshape.data.table import (
     to_table_like,
     why_unusable,
 )
+from goodshape.tables.read import remarks_on
 
 _IDENTIFIER = re.compile(
     r"(?i:(^|[\W_])(id|uid|uuid|idx|index|serial|row)$|^(id[\W_]|unnamed|(no|nr|n°|#|run|sample|case|record)\.?$))|[a-z]I[Dd]$"
@@ -146,7 +147,7 @@ class Roles:
         job = f"classification of {targets} into {len(dataset.targets.names)} classes"
         lines = [
             f"Read {len(frame):,} rows and {frame.shape[1]} columns.",
-            *(f"Skipped {each}." for each in frame.attrs.get("skipped", ())),
+            *remarks_on(frame),
             f"Job: {job if self.classifies else f'regression of {targets}'}.",
             f"Inputs (numbers unless marked): {', '.join(inputs)}.",
         ]

@@ -3,7 +3,7 @@
 import io
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from pyarrow import csv
 from goodshape.arrays import Array
 from goodshape.data.table import listed
 from goodshape.tables.cells import NUMBER, decimal_mark, kind_of
-from goodshape.tables.choice import choose, describe
+from goodshape.tables.choice import choose, describe, join
 from goodshape.tables.columns import Reading, to_frame
 from goodshape.tables.layout import Layout, find_separator, find_tables
 from goodshape.tables.rows import SPACES, Lines, Row
@@ -29,7 +29,17 @@ class Dialect:
     n_lines_above: int
 
 
-def _chosen(tables: list[Layout], table: int | None) -> tuple[Layout, list[str]]:
+def _described(layout: Layout, side: range | None) -> str:
+    if side is None:
+        return describe(layout.names, layout.n_rows)
+    names = [name for place in side if (name := layout.names[place])]
+    return f"columns {side.start + 1} to {side.stop}: {listed(names, 4)}"
+
+
+def _chosen(
+    tables: list[Layout], table: int | None
+) -> tuple[Layout, range | None, list[str], list[str]]:
+    """A table, its columns if it is one of several side by side, what is skipped, and doubts."""
     largest = max(tables, key=lambda each: each.size)
     if not largest.header and table is None:
         raise ValueError(
@@ -37,17 +47,23 @@ def _chosen(tables: list[Layout], table: int | None) -> tuple[Layout, list[str]]
         )
     # Lines of prose, and a setting or two, are not offered as tables.
     offered = [
-        each
+        (each, side)
         for each in tables
         if each.header
         and (
             each is largest
             or (min(len(each.names), each.n_rows) > 1 and any(row.has_values for row in each.rows))
         )
+        for side in each.sides or [None]
     ]
-    default = offered.index(largest) if largest.header else 0
-    place, notes = choose([describe(each.names, each.n_rows) for each in offered], default, table)
-    return offered[place], notes
+    descriptions = [_described(*each) for each in offered]
+    own = [place for place, (each, _) in enumerate(offered) if each is largest]
+    names = list(filter(None, largest.names))
+    # An empty column may only set the inputs off from the targets, unless names repeat.
+    if table is None and len(own) > 1 and len(set(names)) == len(names):
+        return largest, None, *join(descriptions, own)
+    place, notes = choose(descriptions, own[0] if own else 0, table)
+    return *offered[place], notes, []
 
 
 def _skipped(rows: Sequence[Row], layout: Layout) -> list[str]:
@@ -140,10 +156,15 @@ def parse_text(
     rows = list(lines.rows(reading.missing))
     if not any(row.kinds for row in rows):
         raise ValueError("The table is empty.")
-    layout, others = _chosen(find_tables(rows), table)
+    layout, side, others, doubts = _chosen(find_tables(rows), table)
     notes, n_names = _skipped(rows, layout) + others, len(layout.names)
 
     columns = _cells(lines, layout.rows, n_names)
+    if side:  # the other columns become empty and unnamed, which keeps these in their places
+        blank = pa.chunked_array([pa.repeat("", len(columns[0]))])
+        columns = [cells if place in side else blank for place, cells in enumerate(columns)]
+        names = [name if place in side else "" for place, name in enumerate(layout.names)]
+        layout = replace(layout, names=names)
     spans = [np.arange(row.number, row.number + row.count) for row in layout.rows]
     numbers = np.concatenate([np.empty(0, int), *spans])
     is_empty = np.ones(len(numbers), bool)
@@ -178,8 +199,9 @@ def parse_text(
     frame = to_frame(cells, reading, decimal)
     frame.index = pd.Index(numbers)
     frame.attrs["skipped"] = notes + frame.attrs["skipped"]
+    frame.attrs["doubts"] = doubts
     runs_to_end = len(numbers) and numbers[0] + len(numbers) == rows[-1].number + 1
-    if not runs_to_end or decimal in ("", lines.separator) or lines.is_spaced:
+    if side or not runs_to_end or decimal in ("", lines.separator) or lines.is_spaced:
         return frame, None
     n_lines_above = lines.data.count(b"\n", 0, layout.rows[0].start)
     return frame, Dialect(lines.separator, decimal, n_lines_above)

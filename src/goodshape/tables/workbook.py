@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 import pandas as pd
 from python_calamine import CalamineSheet, CalamineWorkbook
 
-from goodshape.data.table import listed, plain_name
+from goodshape.data.table import listed, nearest_first, plain_name
 from goodshape.tables.columns import Reading
 from goodshape.tables.text import parse_text
 
@@ -27,7 +27,8 @@ def _sheet(path: Path, wanted: str | None, is_ods: bool) -> CalamineSheet:
         sheets = [book.get_sheet_by_name(name, load_merged_cells=not is_ods) for name in chosen]
     sheets = [sheet for sheet in sheets if sheet.height] or sheets[:1]
     if len(sheets) != 1:
-        raise ValueError(f"Choose one of the sheets of {path} with --sheet: {listed(names)}.")
+        shown = listed(nearest_first(wanted or "", names))
+        raise ValueError(f"Choose one of the sheets of {path} with --sheet: {shown}.")
     return sheets[0]
 
 
