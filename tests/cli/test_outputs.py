@@ -78,3 +78,12 @@ def test_a_loop_of_links_gets_a_sentence(run, command, output):
 def test_a_loop_as_input_is_no_traceback(run, command):
     Path("loop").symlink_to("loop")
     assert run(*command.split()).code in (0, 1)
+
+
+def test_a_foreign_header_gets_a_sentence(run, frame, tmp_path):
+    frame.assign(y=(frame.a > 0).astype("boolean").mask(frame.c > 0.8)).to_csv("t.csv", index=False)
+    fit = run("fit", "t.csv", "-t", "y", "-o", "m.npz", "--hidden", "2", "--no-score")
+    assert "classification of y into 2 classes" in fit.out  # truth values with gaps
+    (tmp_path / "net.h").write_text("mine")
+    outcome = run("export", "m.npz", "-o", "net.c")
+    assert outcome.code == 0 and outcome.err.startswith("net.h was not written by goodshape")

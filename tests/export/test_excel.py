@@ -11,13 +11,13 @@ from numpy.testing import assert_allclose
 
 from goodshape.export import excel, export_model
 from goodshape.export.excel_steps import _FORMULAS
-from goodshape.export.recorder import _PLAIN
+from goodshape.export.recorder import ELEMENTWISE
 
 needs_soffice = pytest.mark.skipif(not shutil.which("soffice"), reason="needs LibreOffice")
 NAMES = ["regressor", "classifier", "linear", "autoencoder", "one_input"]
 # In both Excel 2010 and LibreOffice.
-FUNCTIONS = """ABS ASINH COS COSH COUNTIF EXACT EXP IF IFERROR INDEX ISNA ISNUMBER LN MATCH MAX MIN
-NA OR ROW ROWS SIGN SIN SINH SQRT SUM SUMPRODUCT TANH TRIM VALUE"""
+FUNCTIONS = """ABS ASINH CHOOSE COS COSH COUNTIF EXACT EXP IF IFERROR INDEX ISERR ISNA ISNUMBER LN
+MATCH MAX MIN NA OR ROW ROWS SIGN SIN SINH SQRT SUM SUMPRODUCT TANH TRIM VALUE"""
 
 
 def read(path, model):
@@ -87,7 +87,7 @@ def test_libreoffice_matches_predict_after_the_inputs_change(tmp_path):
 
 
 def test_formulas_are_short_and_use_common_functions(tmp_path):
-    assert set(_PLAIN) <= set(_FORMULAS)
+    assert set(ELEMENTWISE) <= set(_FORMULAS)
     export_model(handmade.classifier(n_sines=600), tmp_path / "net.xlsx")
     book = openpyxl.load_workbook(tmp_path / "net.xlsx")
     formulas = [c.value for sheet in book for row in sheet for c in row if c.data_type == "f"]

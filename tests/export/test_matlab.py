@@ -10,7 +10,7 @@ from scipy.io import loadmat, savemat
 
 from goodshape.export import export_model
 from goodshape.export.matlab_body import WHERE, Body
-from goodshape.export.recorder import _PLAIN, _Recorder
+from goodshape.export.recorder import ELEMENTWISE, _Recorder
 from goodshape.model.file import save_model
 
 needs_octave = pytest.mark.skipif(not shutil.which("octave"), reason="needs GNU Octave")
@@ -85,7 +85,7 @@ def test_any_recorded_function_can_be_written(tmp_path):
     total = recorder.row_sum(x) * recorder.constant(np.full(2, 0.5))  # the constant gives the width
     rows = np.array([[0.3, 1.2], [2.0, 0.7], [1.1, 1.1]])
     expected = np.repeat(rows.sum(axis=1, keepdims=True) / 2, 2, axis=1)
-    for operation, function in _PLAIN.items():
+    for operation, function in ELEMENTWISE.items():
         count = arities.get(operation) or function.nin
         total = total + recorder.plain(operation, *(x, 1.1, x)[:count])
         expected = expected + function(*(rows, 1.1, rows)[:count])

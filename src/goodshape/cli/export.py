@@ -1,11 +1,12 @@
 """`goodshape export`."""
 
+import warnings
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from goodshape.cli.common import Json, print_json
+from goodshape.cli.common import Json, print_json, say
 from goodshape.files import check_output
 
 
@@ -26,7 +27,11 @@ def export(
     from goodshape.model.file import load_model
 
     fitted = load_model(model)
-    size, count = export_model(fitted, output, "float" if single else "double"), fitted.n_weights
+    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+        size = export_model(fitted, output, "float" if single else "double")
+    for each in caught:
+        say(str(each.message))
+    count = fitted.n_weights
     weight_bytes = count * (4 if single else 8)
     if as_json:
         print_json(

@@ -60,7 +60,7 @@ def _one_for_each_row(values: Any, name: str, n_rows: int) -> Array:
     return array
 
 
-def _checked_weights(sample_weight: Any, n_rows: int) -> Array | None:
+def checked_weights(sample_weight: Any, n_rows: int) -> Array | None:
     if sample_weight is None or (np.isscalar(sample_weight) and sample_weight):
         return None
     weights = _one_for_each_row(sample_weight, "sample_weight", n_rows).astype(np.float64)
@@ -139,7 +139,7 @@ def make_dataset(
         )
     if len(targets) != n_rows:
         raise ValueError(f"X has {n_rows} rows, but y has {len(targets)}.")
-    weights = _checked_weights(sample_weight, n_rows)
+    weights = checked_weights(sample_weight, n_rows)
 
     useful = np.ones(n_rows, bool) if weights is None else weights > 0
     for part in chunks(inputs.values):

@@ -57,6 +57,13 @@ class DateColumn:
         return text.removesuffix(" 00:00:00") if self.kind == DATE else text.removeprefix("0 days ")
 
     @property
+    def unit(self) -> str:
+        """What its numbers count, for an export's help."""
+        if self.kind == TIME:
+            return "seconds since midnight, or of a duration"
+        return f"seconds since 1970 {'in UTC' if self.zone else 'by the local clock'}"
+
+    @property
     def reading(self) -> str:
         """In words, for a message."""
         order = f", {ORDERS[self.order]}{REASONS[self.reason]}" if self.order else ""

@@ -17,7 +17,7 @@ from goodshape.diagnosis.readers import subject_of
 from goodshape.diagnosis.saturation import Saturation, measure_saturation
 from goodshape.diagnosis.subject import Subject
 from goodshape.diagnosis.suspects import Suspect, gross_outliers, list_suspects
-from goodshape.files import StrPath, atomic_write
+from goodshape.files import PAGE, StrPath, atomic_write
 from goodshape.runtime.workers import serial_blas
 from goodshape.selection.scores import MODELS, formatted
 
@@ -127,6 +127,8 @@ class Report:
         """The report as one self-contained page, which is also written to `path` if given."""
         from goodshape.diagnosis.page import render
 
+        if path is not None:
+            PAGE.check(path)
         page = render(self)
         if path is not None:
             with atomic_write(path) as file:

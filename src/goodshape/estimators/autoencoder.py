@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from goodshape.arrays import Array
-from goodshape.data.dataset import Dataset, _checked_weights, make_dataset
+from goodshape.data.dataset import Dataset, checked_weights, make_dataset
 from goodshape.data.table import to_table
 from goodshape.estimators.base import NetworkEstimator
 from goodshape.model.codes import from_codes, to_codes
@@ -88,7 +88,7 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NetworkEsti
         """The share of the variance of `X` that its reconstruction explains."""
         table = self._table(X)
         values = np.ma.masked_invalid(np.asarray(table.values, np.float64))
-        weights = _checked_weights(sample_weight, len(table))
+        weights = checked_weights(sample_weight, len(table))
         if weights is not None:
             weights = np.broadcast_to(weights[:, None], values.shape)
         errors = values - self._model.predict(table, self.n_jobs)

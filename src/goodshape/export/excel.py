@@ -8,13 +8,18 @@ from xlsxwriter import Workbook
 from xlsxwriter.utility import xl_range_abs
 
 from goodshape.arrays import Array
+from goodshape.data.date_text import DAY
+from goodshape.data.dates import DATE, TIME, DateColumn
 from goodshape.export.excel_steps import MAX_WIDTH, Calculation, Vector, number, stored, write_text
-from goodshape.export.recorder import Step, record
+from goodshape.export.graph import run_flags
+from goodshape.export.recorder import Step, record, record_function
 from goodshape.model.columns import Columns
 from goodshape.model.model import Model
 
 MAX_WEIGHTS = 2_000_000  # a file of 26 MB, and under 1 GB of memory to write
 _IN_RANGE = "in range"
+_FLAGS = (_IN_RANGE, "missing", "unseen category", "outside the data")
+_DAY_OF_1970, _FIRST_DAY = 25_569, 61  # before 1 March 1900, Excel's calendar is wrong
 _FIRST_INPUT = 4  # rows count from 0 here, and from 1 in formulas
 _STYLES: dict[str, dict[str, Any]] = {
     "title": {"bold": True, "font_size": 14},
@@ -27,6 +32,9 @@ _STYLES: dict[str, dict[str, Any]] = {
 }
 # In a cell formatted as text, a chosen category such as 007 or =1 stays as it is.
 _STYLES["category"] = _STYLES["number"] | {"num_format": "@", "align": "right"}
+for _kind, _format in ((DATE, "yyyy-mm-dd hh:mm:ss"), (TIME, "[h]:mm:ss")):
+    _STYLES[f"{_kind} range"] = {"num_format": _format}
+    _STYLES[_kind] = _STYLES["number"] | {"num_format": _format}
 
 
 def _check_size(model: Model, steps: list[Step]) -> None:
@@ -53,7 +61,7 @@ class _Front:
         self._end = _FIRST_INPUT + len(inputs.names)
         self._sheet.hide_gridlines(2)
         self._sheet.set_column(0, 0, 32)
-        self._sheet.set_column(1, 4, 18)
+        self._sheet.set_column(1, 4, 20)
         self._sheet.write_string(0, 0, "A goodshape model", self._styles["title"])
         self._sheet.write_string(1, 0, "Change the yellow cells. An empty one is a missing value.")
         self._headings(_FIRST_INPUT - 1, "Input", "Value", "Trained from", "Trained to", "Check")
@@ -79,22 +87,34 @@ class _Front:
             # MATCH would ignore case, and read * and ? as wildcards.
             reading = f"SUMPRODUCT(EXACT({known},{cell})*(ROW({known})-1))-1"
         else:
-            self._sheet.write_number(row, 1, value, self._styles["number"])
-            self._sheet.write_row(row, 2, self._inputs.ranges[:, place].tolist())
             reading = f"IF(ISNUMBER({cell}),{cell},VALUE({cell}))"
+            if dates := self._inputs.layout.date_column(place):
+                reading = self._add_date(row, dates, value, reading)
+            else:
+                self._sheet.write_number(row, 1, value, self._styles["number"])
+                self._sheet.write_row(row, 2, self._inputs.ranges[:, place].tolist())
         return f'IF(TRIM({cell})="",NA(),{reading})'
 
-    def add_checks(self, x: Vector) -> None:
-        """`Model.flags`, for inputs that start inside the training range."""
-        for place, term in enumerate(x.terms):
-            cell, (low, high) = f"Steps!{term}", map(number, self._inputs.bounds[:, place])
-            if self._inputs.is_text[place]:
-                check = f'IF({cell}<0,"unseen category","{_IN_RANGE}")'
-            else:
-                check = f'IF(OR({cell}<{low},{cell}>{high}),"outside the data","{_IN_RANGE}")'
-            if codes := [f"{cell}={number(c)}" for c in self._inputs.codes[:, place] if c]:
-                check = f'IF(OR({",".join(codes)}),"missing",{check})'
-            check = f'IF(ISNA({cell}),"missing",IFERROR({check},"not a number"))'
+    def _add_date(self, row: int, column: DateColumn, seconds: float, reading: str) -> str:
+        """Returns `reading` in seconds. Excel counts days, and shows none before its first."""
+        origin, first = (_DAY_OF_1970, _FIRST_DAY) if column.kind == DATE else (0, 0)
+        numbers = np.array([seconds, *self._inputs.ranges[:, column.place]])
+        days = numbers / DAY + origin
+        if days.min() < first:
+            kind, note = "number", f"In {column.unit}: {self._inputs.span(column)}"
+        else:
+            kind, note = column.kind, "In UTC" if column.zone else ""
+            numbers, reading = days, f"({reading}-{origin})*{number(DAY)}"
+        self._sheet.write_number(row, 1, numbers[0], self._styles[kind])
+        self._sheet.write_row(row, 2, numbers[1:].tolist(), self._styles.get(f"{kind} range"))
+        self._sheet.write(row, 5, note)
+        return reading
+
+    def add_checks(self, x: Vector, flags: Vector) -> None:
+        """`flags` are those of `run_flags`, for inputs that start inside the training range."""
+        words = ",".join(f'"{each}"' for each in _FLAGS)
+        for place, (cell, flag) in enumerate(zip(x.terms, flags.terms, strict=True)):
+            check = f'IF(ISERR(Steps!{cell}),"not a number",CHOOSE(1+Steps!{flag},{words}))'
             self._sheet.write_formula(
                 _FIRST_INPUT + place, 4, check, self._styles["check"], _IN_RANGE
             )
@@ -128,18 +148,22 @@ class _Front:
 
 
 def _start(inputs: Columns) -> Array:
-    """The first category, and the middle of each range."""
-    return np.where(inputs.is_text, 0.0, inputs.ranges.mean(axis=0))
+    """The first category, the last date or time, and the middle of each other range."""
+    start = np.where(inputs.is_text, 0.0, inputs.ranges.mean(axis=0))
+    places = [each.place for each in inputs.dates]
+    start[places] = inputs.ranges[1, places]
+    return start
 
 
 def workbook_bytes(model: Model) -> bytes:
     steps, start, file = record(model), _start(model.inputs), io.BytesIO()
     _check_size(model, steps)
+    checks = record_function(lambda ops, x: {"flags": run_flags(ops, model, x)}, {"x": len(start)})
     with Workbook(file, {"in_memory": True}) as workbook:
         front, calculation = _Front(workbook, model.inputs), Calculation(workbook)
         formulas = [front.add_input(place, value) for place, value in enumerate(start.tolist())]
         x = calculation.add_row("input", formulas, start)
-        front.add_checks(x)
+        front.add_checks(x, *calculation.run(checks, x))
         (y,) = calculation.run(steps, x)
         front.add_outputs(model.outputs.names, y, model.labels is not None)
     return file.getvalue()

@@ -13,7 +13,7 @@ import numpy as np
 from xlsxwriter.utility import xl_range, xl_rowcol_to_cell
 
 from goodshape.arrays import Array
-from goodshape.export.recorder import _PLAIN, Step
+from goodshape.export.recorder import ELEMENTWISE, Step
 
 MAX_WIDTH = 16_384 - 2  # Excel's columns, less a label and a bias
 _TINY, _HUGE = 1e-307, 1e307  # Excel reads no number much beyond these
@@ -126,7 +126,7 @@ class Calculation:
             return self.add_row(operation, [f"{name}({self._range(x)})"], reduce(x.values)[None])
         terms = ([each.term(place) for each in arguments] for place in range(step.width))
         formulas = [_FORMULAS[operation].format(*each) for each in terms]
-        values = _PLAIN[operation](*(each.values for each in arguments))
+        values = ELEMENTWISE[operation](*(each.values for each in arguments))
         return self.add_row(operation, formulas, values)
 
     def _range(self, x: Vector) -> str:

@@ -99,7 +99,7 @@ def _without_codes(ops: Any, codes: Array, x: Any) -> Any:
 def _held(ops: Any, model: Model, x: Any, y: Any) -> Any:
     """`Model._held`. An empty cell compares as false, and so is inside the range."""
     ops.section("Nonnegative outputs stay so inside the range of the training data")
-    low, high = map(ops.constant, model.inputs.bounds)
+    low, high = map(ops.constant, model.inputs.undated_bounds)
     n_outside = ops.row_sum(ops.where(x < low, 1.0, ops.where(x > high, 1.0, 0.0)))
     is_held = ops.constant(np.isin(np.arange(len(model.outputs.names)), model.nonnegative) * 1.0)
     return ops.where(n_outside > 0.0, y, ops.where(is_held > 0.0, ops.relu(y), y))

@@ -7,7 +7,7 @@ A step gives a vector, and a vector of one value stands for that value in every 
 | input              |           | its name                                                      |
 | output             | x         | its name; only `record_function` gives these                  |
 | constant           |           | its values                                                    |
-| those of `_PLAIN`  | 1 to 3    |                                                               |
+| in `ELEMENTWISE`   | 1 to 3    |                                                               |
 | cos, cosh          | x         | (only `forward_mode` gives these)                             |
 | columns            | x         | the places                                                    |
 | linear             | x         | a (units, inputs) matrix, and a bias or None                  |
@@ -29,7 +29,7 @@ from goodshape.export.graph import Layers, run_model, unrolled_average
 from goodshape.model.model import Model
 
 # The operations that work place by place, each with the function that folds constants.
-_PLAIN: dict[str, Callable[..., Any]] = {
+ELEMENTWISE: dict[str, Callable[..., Any]] = {
     "add": np.add, "sub": np.subtract, "mul": np.multiply, "div": np.divide,
     "gt": np.greater, "lt": np.less, "eq": np.equal, "isnan": np.isnan, "where": np.where,
     "max": np.maximum, "min": np.minimum, "neg": np.negative, "abs": np.abs, "sqrt": np.sqrt,
@@ -82,7 +82,7 @@ class _Recorder:
         steps = [x if isinstance(x, Step) else self.constant(np.array([x])) for x in values]
         width = max(step.width for step in steps)
         if all(step.operation == "constant" for step in steps):
-            return self.constant(_PLAIN[operation](*(step.data for step in steps)))
+            return self.constant(ELEMENTWISE[operation](*(step.data for step in steps)))
         same = None
         if operation == "where" and steps[0].scalar is not None:
             same = steps[1 if steps[0].scalar else 2]

@@ -13,6 +13,7 @@ from goodshape.transforms.encoding import Encoding
 from goodshape.transforms.transform import require
 
 _MIN_SINGLE_STEPS = 1000  # between a date's first and last value, in single precision
+_UNBOUNDED = 1e30  # which every export's numbers can hold
 
 
 @dataclass(frozen=True)
@@ -49,8 +50,19 @@ class Columns:
     @cached_property
     def bounds(self) -> Array:
         """`ranges`, widened by what rounding may add. A category has none."""
-        margin = np.where(self.is_text, 1e30, 1e-9 * np.abs(self.ranges).max(axis=0))
+        margin = np.where(self.is_text, _UNBOUNDED, 1e-9 * np.abs(self.ranges).max(axis=0))
         return np.asarray(self.ranges + np.outer([-1, 1], margin))
+
+    @cached_property
+    def undated_bounds(self) -> Array:
+        """`bounds`, with none for a date or time: a forecast always lies beyond the last one."""
+        bounds = self.bounds.copy()
+        bounds[:, [each.place for each in self.dates]] = [[-_UNBOUNDED], [_UNBOUNDED]]
+        return bounds
+
+    def span(self, column: DateColumn) -> str:
+        """The training range of a column of dates or times, in words."""
+        return " to ".join(map(column.text, self.ranges[:, column.place]))
 
     def check_single_precision(self) -> None:
         """Raise if a float cannot tell a column's dates apart: near 2025 it moves by 128 s."""
@@ -60,7 +72,7 @@ class Columns:
             if 0 < np.ptp(ends) < _MIN_SINGLE_STEPS * step:
                 raise ValueError(
                     f"A float holds {self.names[column.place]!r} only to {step:g} seconds, which "
-                    f"is too coarse for {' to '.join(map(column.text, ends))}; export it as double."
+                    f"is too coarse for {self.span(column)}; export it as double."
                 )
 
     def is_outside(self, values: Array) -> Array:

@@ -138,11 +138,12 @@ class Model:
         return self._stacked([bag.predict(self.likelihood, x) for bag in self.bags])
 
     def _held(self, x: Array, values: Array) -> Array:
-        """`values`, with the nonnegative outputs raised to 0 in rows inside the training range."""
+        """`values`, with the nonnegative outputs raised to 0 in rows inside `undated_bounds`."""
         if not self.nonnegative or not values.min(initial=0.0) < 0:
             return values
         rows = np.flatnonzero((values < self.floors[:, None]).any(axis=0))
-        rows, values = rows[~self.inputs.is_outside(x.T[rows]).any(axis=1)], values.copy()
+        cells, (low, high) = x.T[rows], self.inputs.undated_bounds
+        rows, values = rows[~((cells < low) | (cells > high)).any(axis=1)], values.copy()
         values[:, rows] = np.maximum(values[:, rows], self.floors[:, None])
         return values
 
@@ -243,8 +244,7 @@ class Model:
         flags, names = np.full(len(values), "", object), np.array(table.names, object)
         spans = names.copy()
         for column in self.inputs.dates:
-            first, last = map(column.text, self.inputs.ranges[:, column.place])
-            spans[column.place] += f" ({first} to {last})"
+            spans[column.place] += f" ({self.inputs.span(column)})"
         for kind, cells in kinds.items():
             shown = spans if kind == "outside the data" else names
             for row in np.flatnonzero(cells.any(axis=1)):
