@@ -138,11 +138,12 @@ class Model:
         return self._stacked([bag.predict(self.likelihood, x) for bag in self.bags])
 
     def _held(self, x: Array, values: Array) -> Array:
-        """`values`, with the nonnegative outputs raised to 0 in rows inside the training range."""
+        """`values`, with the nonnegative outputs raised to 0 in rows inside `undated_bounds`."""
         if not self.nonnegative or not values.min(initial=0.0) < 0:
             return values
         rows = np.flatnonzero((values < self.floors[:, None]).any(axis=0))
-        rows, values = rows[~self.inputs.is_outside(x.T[rows]).any(axis=1)], values.copy()
+        cells, (low, high) = x.T[rows], self.inputs.undated_bounds
+        rows, values = rows[~((cells < low) | (cells > high)).any(axis=1)], values.copy()
         values[:, rows] = np.maximum(values[:, rows], self.floors[:, None])
         return values
 
@@ -236,8 +237,7 @@ class Model:
         """For each row, which of its cells were imputed, unseen or outside the data, or ""."""
         spans = list(table.names)
         for column in self.inputs.dates:
-            first, last = map(column.text, self.inputs.ranges[:, column.place])
-            spans[column.place] += f" ({first} to {last})"
+            spans[column.place] += f" ({self.inputs.span(column)})"
         return join_flags(flags_of(self.inputs, table.values), table.names, spans)
 
 
