@@ -23,16 +23,16 @@ def export(
     """Write a model for MATLAB, Excel, C99 or ONNX, taking and giving raw values."""
     check_output(output, [model])
 
-    from goodshape.export import export_model
-    from goodshape.model.file import load_model
+    from goodshape.dynamics.file import load_any_model
+    from goodshape.export import count_weights, export_model
 
-    fitted = load_model(model)
+    fitted = load_any_model(model)
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
         size = export_model(fitted, output, "float" if single else "double")
     for each in caught:
         say(str(each.message))
-    count = fitted.n_weights
-    weight_bytes = count * (4 if single else 8)
+    n_stored, count = count_weights(fitted)
+    weight_bytes = n_stored * (4 if single else 8)
     if as_json:
         print_json(
             {

@@ -9,6 +9,8 @@ from goodshape.files import StrPath, atomic_write
 
 def export_model(model: Any, path: StrPath, dtype: str = "double") -> int:
     """Write C, ONNX, MATLAB or Excel, by the path's suffix, and return the file's size."""
+    from goodshape.dynamics.model import DynamicModel
+
     if dtype not in ("double", "float"):
         raise ValueError(f"dtype must be 'double' or 'float', not {dtype!r}.")
     path = Path(path)
@@ -19,7 +21,11 @@ def export_model(model: Any, path: StrPath, dtype: str = "double") -> int:
                 f"A {suffix} export computes in double; float is only for .c and .onnx."
             )
         model.inputs.check_single_precision()
-    if suffix == ".c":
+    if isinstance(model, DynamicModel):
+        from goodshape.export.dynamic import dynamic_files
+
+        files = dynamic_files(model, path, dtype)
+    elif suffix == ".c":
         from goodshape.export.c import c_files
 
         files = c_files(model, path, dtype)
@@ -41,3 +47,15 @@ def export_model(model: Any, path: StrPath, dtype: str = "double") -> int:
         for name, content in files.items():
             stack.enter_context(atomic_write(name)).write(content)
     return len(files[path])
+
+
+def count_weights(model: Any) -> tuple[int, int]:
+    """The weights that an export stores, and those of them that each row multiplies."""
+    from goodshape.dynamics.model import DynamicModel
+    from goodshape.export.dynamic_graph import delta_bags
+
+    if not isinstance(model, DynamicModel):
+        return model.n_weights, model.n_weights
+    bags = delta_bags(model)
+    count = sum(bag.n_weights for bag in bags)
+    return count + sum(bag.gains.size for bag in bags), count

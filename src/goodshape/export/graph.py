@@ -87,7 +87,7 @@ def _run_bag(ops: Any, bag: Bag, place: int, likelihood: Likelihood, x: Any) -> 
     return y
 
 
-def _without_codes(ops: Any, codes: Array, x: Any) -> Any:
+def run_without_codes(ops: Any, codes: Array, x: Any) -> Any:
     """`data.table.without_codes`."""
     ops.section("Codes that stand for no reading")
     for row in codes:
@@ -108,7 +108,7 @@ def _held(ops: Any, model: Model, x: Any, y: Any) -> Any:
 def run_flags(ops: Any, model: Model, x: Any) -> Any:
     """`Model.flags`, for each cell: 1 if imputed, 2 if unseen, 3 if outside the data, or else 0."""
     inputs = model.inputs
-    x = _without_codes(ops, inputs.codes, x)
+    x = run_without_codes(ops, inputs.codes, x)
     ops.section("Cells unlike the training data")
     positions = np.array([[-0.5, len(known) - 0.5] for known in inputs.categories]).T
     low, high = map(ops.constant, np.where(inputs.is_text, positions, inputs.bounds))
@@ -118,7 +118,7 @@ def run_flags(ops: Any, model: Model, x: Any) -> Any:
 
 def run_model(ops: Any, model: Model, x: Any) -> Any:
     """`Model.predict`, for categories given by their numbers."""
-    x, total = _without_codes(ops, model.inputs.codes, x), None
+    x, total = run_without_codes(ops, model.inputs.codes, x), None
     for place, (bag, weights) in enumerate(zip(model.bags, model.ensemble_weights, strict=True)):
         y = _run_bag(ops, bag, place, model.likelihood, x)
         y = y * ops.constant(weights) if len(model.bags) > 1 else y

@@ -5,11 +5,11 @@ Users' text goes only into comments, through `repr`, which escapes whatever coul
 
 import re
 from pathlib import Path
-
-from jinja2 import Environment, PackageLoader
+from typing import Any
 
 from goodshape.export.matlab_body import WHERE, Body, literal
 from goodshape.export.recorder import record
+from goodshape.export.templates import environment
 from goodshape.model.model import Model
 
 _BLOCK_VALUES = 500_000  # in the widest layer
@@ -36,25 +36,23 @@ def function_name(path: Path) -> str:
 def check_hides_nothing(name: str, source: str) -> None:
     """A file named tanh.m would call itself in place of MATLAB's function."""
     code = re.sub(r"(?m)^ *%.*", "", source.partition("\n")[2])
-    if re.search(rf"(?<![\w.]){name}\(", code) or name in ("Inf", "NaN"):
+    if re.search(rf"(?<![\w.]){name}\(", code) or name in ("Inf", "NaN", "nargin", "true", "false"):
         raise ValueError(f"The exported code itself uses the name {name!r}; choose another name.")
 
 
-def matlab_source(model: Model, path: Path) -> str:
-    name, steps = function_name(path), record(model)
-    templates = Environment(
-        loader=PackageLoader("goodshape.export", "."),
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
+def rendered(kind: str, model: Any, path: Path, context: dict[str, Any]) -> str:
+    name, template = (
+        function_name(path),
+        environment(literal=literal).get_template(f"{kind}.m.jinja"),
     )
-    templates.filters["literal"] = literal
-    source = templates.get_template("model.m.jinja").render(
-        name=name,
-        model=model,
-        body=Body(steps, "goodshape_forward"),
-        where=WHERE,
-        block=max(1, _BLOCK_VALUES // max(step.width for step in steps)),
-    )
+    source = template.render(context, name=name, model=model, where=WHERE)
     check_hides_nothing(name, source)
     return source
+
+
+def matlab_source(model: Model, path: Path) -> str:
+    steps = record(model)
+    block = max(1, _BLOCK_VALUES // max(step.width for step in steps))
+    return rendered(
+        "model", model, path, {"body": Body(steps, "goodshape_forward"), "block": block}
+    )

@@ -39,7 +39,9 @@ def number(value: float) -> str:
 
 
 def literal(values: Array) -> str:
-    """A vector as a row, or a matrix."""
+    """A vector as a row, a matrix, or an array of more axes."""
+    if np.ndim(values) > 2:
+        return f"reshape({literal(values.ravel('F'))}, {list(values.shape)})"
 
     def lines(row: list[float]) -> Iterator[str]:
         for at in range(0, len(row), _NUMBERS_A_LINE):
@@ -52,7 +54,8 @@ def literal(values: Array) -> str:
 class Body:
     """`code` defines [y1, …] = `name`(x1, …, k), and `constants` defines k = `name`_constants().
 
-    The results are the `output` steps, or else the last step.
+    The results are the `output` steps, or else the last step. Outside a loop over members, a layer
+    with a matrix for each member takes a row for each.
     """
 
     def __init__(self, steps: list[Step], name: str) -> None:
@@ -91,12 +94,15 @@ class Body:
             for x in step.arguments
         ]
 
-    def _expression(self, step: Step) -> str:
+    def _expression(self, step: Step, is_in_loop: bool) -> str:
         operands = self._operands(step)
         if step.operation == "columns":
             return f"{operands[0]}(:, {self._field('places', np.asarray(step.data) + 1)})"
         if step.operation == "linear":
             matrix, bias = step.data
+            if matrix.ndim == 3 and not is_in_loop:
+                terms = f"{self._field('W', matrix)} .* permute({operands[0]}, [1, 3, 2])"
+                return f"sum({terms}, 3) + {self._field('b', bias)}"
             product = f"{operands[0]} * {self._field('W', matrix, matrix.ndim == 3)}.'"
             if bias is None:
                 return product
@@ -123,5 +129,5 @@ class Body:
                 yield from (f"    total = total + {shares}(m) * {each};", "end", f"{name} = total;")
                 indent = ""
             else:
-                yield f"{indent}{name} = {self._expression(step)};"
+                yield f"{indent}{name} = {self._expression(step, bool(indent))};"
             self._names[step] = name

@@ -16,6 +16,7 @@ A step gives a vector, and a vector of one value stands for that value in every 
 | average            | x         | the members' shares                                           |
 
 Between `members` and `average`, a linear step's arrays have the members as their first axis.
+They may also have it elsewhere, in a function whose caller picks the member.
 """
 
 from collections.abc import Callable, Mapping
