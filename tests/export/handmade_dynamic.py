@@ -73,6 +73,14 @@ def linear(poles, centre=0.0, gain=None):
     return _model(columns, replace(columns, names=("y",)), [[system]], 0)
 
 
+def chaotic():
+    """y ← 3 sin(y) + u / 100."""
+    model = linear([0.0], gain=0.01)
+    network = Network((1, 1, 1), ("sine", "identity"), output_bias=False)
+    system = replace(model.leading.members[0], network=network, weights=np.r_[0.0, 0, 0, 1, 0, 3])
+    return _model(model.inputs, model.outputs, [[system]], 0)
+
+
 def runs():
     """For `full`: inputs, and measured outputs that start in the first row, later or never."""
     inputs = handmade.rows(80)

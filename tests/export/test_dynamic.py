@@ -8,7 +8,7 @@ import sys
 
 import numpy as np
 import pytest
-from export.handmade_dynamic import full, linear, predict, runs
+from export.handmade_dynamic import chaotic, full, linear, predict, runs
 from export.runtimes import STRICT, TYPES, build_c
 from export.test_c import AVR, FIRMWARE, needs, shell
 from export.test_matlab import needs_octave, octave
@@ -61,6 +61,11 @@ def test_a_float_that_would_be_wrong_is_refused(model, tmp_path):
     with pytest.raises(ValueError, match=r"too coarse.*moved 'y' by"):
         export_model(model, tmp_path / "net.c", "float")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_model_that_magnifies_any_noise_exports_as_float_with_a_warning(tmp_path):
+    with pytest.warns(UserWarning, match="unstable or chaotic"):
+        build_c(chaotic(), "float", tmp_path)
 
 
 def test_the_self_test_sees_a_wrong_weight(tmp_path):

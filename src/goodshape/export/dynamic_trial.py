@@ -1,5 +1,6 @@
 """Trial runs of a dynamic model, for its self test and to see whether a float can simulate it."""
 
+import warnings
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,6 +13,8 @@ from goodshape.export.dynamic_graph import DeltaBag, conversions, delta_bags
 from goodshape.export.recorder import ELEMENTWISE, Step
 
 MAX_FLOAT_ERROR = 1e-3  # of an output's deviation
+_NUDGE = 1e-6  # of an input's range: far below any sensor's noise
+_NUDGE_MARGIN = 10.0
 _N_ROWS = 2000
 _HOLDS = (1, 8, 64, 512)  # rows for which each part of a trial input stays the same
 
@@ -30,6 +33,12 @@ class Trial:
         order = order_by_record(None, len(inputs))
         signals = Signals.of((model.inputs, model.outputs), table, measured, *order)
         return cls(inputs, measured, model.simulate(signals, n_jobs=1).outputs)
+
+    def distance(self, model: DynamicModel, outputs: Array) -> Array:
+        """Each output's greatest difference from the simulated rows, over its deviation."""
+        scale = model.outputs.decoding.derivative_at(self.outputs.T).T
+        errors = np.where(np.isnan(self.measured), np.abs(outputs - self.outputs) / scale, 0.0)
+        return np.asarray(np.nan_to_num(errors, nan=np.inf).max(axis=0))
 
 
 def trials(model: DynamicModel, n_rows: int, n_start: int) -> tuple[Trial, Trial]:
@@ -95,27 +104,43 @@ def _run_bag(bag: DeltaBag, features: Array, measured: Array, n_settling: int) -
     return np.asarray(kept.sum(axis=1) * bag.shares.astype(np.float32))
 
 
-def float_errors(model: DynamicModel) -> Array:
-    """Each output's greatest error in the trials, over its deviation."""
+def _run_in_single(model: DynamicModel, trial: Trial) -> Array:
     functions = {name: _SingleFunction(steps) for name, steps in conversions(model).items()}
-    bags, errors = delta_bags(model), []
-    runs = zip(trials(model, _N_ROWS, N_START), (model.settling_steps, 0), strict=True)
-    for trial, n_settling in runs:
-        with np.errstate(all="ignore"):
-            features = functions["encode_inputs"](trial.inputs)
-            measured = functions["encode_outputs"](trial.measured)
-            total = np.sum([_run_bag(bag, features, measured, n_settling) for bag in bags], axis=0)
-            error = np.abs(functions["decode"](total) - trial.outputs)
-        scale = model.outputs.decoding.derivative_at(trial.outputs.T).T
-        errors.append(np.where(np.isnan(trial.measured), error / scale, 0.0))
-    return np.asarray(np.nan_to_num(errors, nan=np.inf).max(axis=(0, 1)))
+    n_settling = model.settling_steps if np.isnan(trial.measured).all() else 0
+    with np.errstate(all="ignore"):
+        features = functions["encode_inputs"](trial.inputs)
+        measured = functions["encode_outputs"](trial.measured)
+        shares = [_run_bag(bag, features, measured, n_settling) for bag in delta_bags(model)]
+        return functions["decode"](np.sum(shares, axis=0))
+
+
+def _run_nudged(model: DynamicModel, trial: Trial) -> Array:
+    spans = np.ptp(model.inputs.ranges, axis=0) * ~model.inputs.is_text
+    noise = np.random.default_rng(0).normal(size=trial.inputs.shape)
+    return Trial.of(model, trial.inputs + _NUDGE * spans * noise, trial.measured).outputs
 
 
 def check_single_precision(model: DynamicModel) -> None:
-    errors = float_errors(model)
-    if errors.max() > MAX_FLOAT_ERROR:
+    """Raise if a float changes the runs, or only warn if any slight noise does so too."""
+    runs = trials(model, _N_ROWS, N_START)
+    errors, nudged = (
+        np.max([each.distance(model, run(model, each)) for each in runs], axis=0)
+        for run in (_run_in_single, _run_nudged)
+    )
+
+    def moved(place: np.intp) -> str:
+        name, error = model.outputs.names[place], errors[place]
+        return f"in a trial run, rounding moved {name!r} by {error:.2g} of its standard deviation"
+
+    excess = errors - np.maximum(MAX_FLOAT_ERROR, _NUDGE_MARGIN * nudged)
+    if excess.max() > 0:
         raise ValueError(
-            f"A float is too coarse for this model: in a trial run, rounding moved "
-            f"{model.outputs.names[errors.argmax()]!r} by {errors.max():.2g} of its standard "
-            f"deviation, where {MAX_FLOAT_ERROR:g} is allowed. Export it as double."
+            f"A float is too coarse for this model: {moved(excess.argmax())}, where "
+            f"{MAX_FLOAT_ERROR:g} is allowed. Export it as double."
+        )
+    if errors.max() > MAX_FLOAT_ERROR:
+        warnings.warn(
+            f"The export can drift from predict: {moved(errors.argmax())}. The model is unstable "
+            "or chaotic there, as noise of a millionth on its inputs has a like effect in double.",
+            stacklevel=6,
         )
