@@ -1,11 +1,12 @@
 """`goodshape export`."""
 
+import warnings
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from goodshape.cli.common import Json, print_json
+from goodshape.cli.common import Json, print_json, say
 from goodshape.files import check_output
 
 
@@ -22,12 +23,16 @@ def export(
     """Write a model for MATLAB, Excel, C99 or ONNX, taking and giving raw values."""
     check_output(output, [model])
 
-    from goodshape.export import export_model
-    from goodshape.model.file import load_model
+    from goodshape.dynamics.file import load_any_model
+    from goodshape.export import count_weights, export_model
 
-    fitted = load_model(model)
-    size, count = export_model(fitted, output, "float" if single else "double"), fitted.n_weights
-    weight_bytes = count * (4 if single else 8)
+    fitted = load_any_model(model)
+    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+        size = export_model(fitted, output, "float" if single else "double")
+    for each in caught:
+        say(str(each.message))
+    n_stored, count = count_weights(fitted)
+    weight_bytes = n_stored * (4 if single else 8)
     if as_json:
         print_json(
             {
