@@ -5,8 +5,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy.io import savemat
 
-from goodshape import Regressor, load
+from goodshape import Regressor, diagnose, load
 
 
 @pytest.fixture
@@ -87,3 +88,17 @@ def test_a_foreign_header_gets_a_sentence(run, frame, tmp_path):
     (tmp_path / "net.h").write_text("mine")
     outcome = run("export", "m.npz", "-o", "net.c")
     assert outcome.code == 0 and outcome.err.startswith("net.h was not written by goodshape")
+
+
+def test_a_report_is_not_written_under_a_false_suffix(frame, tmp_path):
+    X, y = frame[["a", "b"]], frame.y
+    report = diagnose(Regressor((2,), max_iter=3, random_state=0).fit(X, y), X, y)
+    with pytest.raises(ValueError, match="a report is written as"):
+        report.to_html(tmp_path / "report.pdf")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_matrix_is_named_whole(run, frame):
+    savemat("d.mat", {"x": frame[["a", "b", "c"]].T.values, "t": frame[["y", "a"]].T.values})
+    out = run("fit", "d.mat", "-t", "t", "--inputs", "x", "-o", "m.npz", "--hidden", "2").out
+    assert "regression of t_1, t_2" in out and "x_1, x_2, x_3" in out and "Skipped" not in out

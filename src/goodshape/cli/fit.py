@@ -1,5 +1,6 @@
 """`goodshape fit`."""
 
+import re
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
@@ -36,10 +37,18 @@ def _widths(text: str) -> tuple[int, ...] | str:
     return tuple(map(int, parts)) if all(part.strip().isdigit() for part in parts) else text
 
 
+def _numbered(name: str, known: Collection[str]) -> list[str]:
+    """The columns of a matrix, unless the name is a column's own."""
+    from goodshape.data.table import plain_name
+
+    columns = [each for each in known if re.fullmatch(rf"{re.escape(name)}_\d+", each)]
+    return columns if columns and plain_name(name) not in map(plain_name, known) else [name]
+
+
 def _names(options: list[str] | None, known: Collection[str]) -> list[str]:
-    """Each option is a column's name, or several joined by commas."""
+    """Each option is a column's name, or several joined by commas. x stands for x_1, x_2, …"""
     lists = ([option] if option in known else option.split(",") for option in options or [])
-    return [name for names in lists for name in names]
+    return [each for names in lists for name in names for each in _numbered(name, known)]
 
 
 def _logarithms(options: list[str] | None, known: Collection[str]) -> list[str] | bool | str:

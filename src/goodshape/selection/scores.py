@@ -24,12 +24,16 @@ def formatted(measure: str, value: float) -> str:
     """
     >>> formatted("RMSE", 0.012345), formatted("R²", 0.99999123), formatted("recall", 0.5)
     ('0.01235', '0.999991', '50%')
+    >>> formatted("median relative error", 4.04e-14)
+    '4.04e-12%'
     """
     if not np.isfinite(value):
         return "–"
     if measure == "R²":  # up to its first digit that is no 9
         return f"{value:.{int(np.clip(1 - np.log10(max(1 - value, 1e-12)), 3, 9))}f}"
     is_fraction = measure == "recall" or "relative" in measure
+    if is_fraction and 0 < value < 1e-6:
+        return f"{100 * value:.3g}%"
     return (
         f"{np.format_float_positional(100 * value, 3, fractional=False, trim='-')}%"
         if is_fraction

@@ -46,8 +46,8 @@ class Layout:
         return sum(row.count for row in self.rows)
 
     @property
-    def sides(self) -> list[range]:
-        """The columns of each table, if empty columns part it into several side by side."""
+    def sides(self) -> Sequence[range | None]:
+        """The columns of each table, if empty columns part it into several; else only None."""
 
         def is_used(place: int) -> bool:
             cells = (row.kinds[place : place + 1].strip() for row in self.rows)
@@ -55,7 +55,7 @@ class Layout:
 
         runs = (list(run) for used, run in groupby(range(len(self.names)), is_used) if used)
         sides = [range(run[0], run[-1] + 1) for run in runs if len(run) > 1]
-        return sides if len(sides) > 1 else []
+        return sides if len(sides) > 1 else [None]
 
 
 def _commonest(rows: Sequence[Row], lengths: Sequence[int]) -> int:

@@ -57,7 +57,9 @@ def read_matlab(path: Path, reading: Reading, table: int | None) -> pd.DataFrame
         with warnings.catch_warnings(action="ignore"):  # of objects, which are named below
             variables = dict(_variables(read_mat(path)))
     except (MatReadError, ValueError, TypeError, IndexError, OSError) as error:
-        raise ValueError(f"{path} is damaged, or is no MATLAB file: {error}") from error
+        raise ValueError(
+            f"{path} is damaged, or is no MATLAB file ({error}). In Octave, use save -v7."
+        ) from error
     arrays = {name: a for name, value in variables.items() if (a := _as_array(value)) is not None}
     if not arrays:
         raise ValueError(
@@ -70,6 +72,9 @@ def read_matlab(path: Path, reading: Reading, table: int | None) -> pd.DataFrame
     lengths = sorted(sizes, key=lambda n: (sizes[n], n), reverse=True)
     place, notes = choose([describe(list(_columns(arrays, n)), n) for n in lengths], 0, table)
     n_rows = lengths[place]
+    users = {n: {name for name, array in arrays.items() if n in array.shape} for n in lengths}
+    if all(users[n] < users[n_rows] for n in lengths if n != n_rows):
+        notes = []  # the others are only some of these same matrices, transposed
     frame = to_frame(pa.table(_columns(arrays, n_rows)), reading)
     if unused := [name for name in variables if n_rows not in np.shape(arrays.get(name, 0))]:
         notes.insert(0, f"{listed(unused)}: no vector or matrix of {n_rows:,} samples")

@@ -54,7 +54,7 @@ def _chosen(
             each is largest
             or (min(len(each.names), each.n_rows) > 1 and any(row.has_values for row in each.rows))
         )
-        for side in each.sides or [None]
+        for side in each.sides
     ]
     descriptions = [_described(*each) for each in offered]
     own = [place for place, (each, _) in enumerate(offered) if each is largest]
