@@ -14,6 +14,7 @@ from goodshape.extras import require
 if TYPE_CHECKING:
     import pandas as pd
 
+    from goodshape.dynamics.model import DynamicModel
     from goodshape.model.model import Model
 
 Json = Annotated[bool, typer.Option("--json", help="Print the results as JSON.")]
@@ -23,6 +24,13 @@ Sheet = Annotated[str | None, typer.Option(help="The sheet to read, in a workboo
 TableNumber = Annotated[
     int | None, typer.Option("--table", min=1, help="Which table to read, if the file has several.")
 ]
+RecordGroup = Annotated[
+    str | None,
+    typer.Option(
+        help="For a dynamic model, the column that names each row's record.",
+        show_default="as in its fit",
+    ),
+]
 Scheduler = Annotated[str | None, typer.Option(help="A Dask scheduler's address, to work there.")]
 Missing = Annotated[
     list[str] | None, typer.Option(help="Read cells with this text as empty; repeatable.")
@@ -31,7 +39,7 @@ Missing = Annotated[
 
 def read_for_model(
     path: Path,
-    model: "Model",
+    model: "Model | DynamicModel",
     missing: list[str] | None,
     sheet: str | None,
     table: int | None = None,
@@ -43,6 +51,13 @@ def read_for_model(
     for each in frame.attrs.get("skipped", ()):
         say(f"Skipped {each}.")
     return frame
+
+
+def refuse_if_given(options: dict[str, object]) -> None:
+    """Options that only a dynamic model takes."""
+    for flag, value in options.items():
+        if value is not None:
+            raise ValueError(f"{flag} applies only to a fit with --dynamic, and to its model.")
 
 
 @contextmanager

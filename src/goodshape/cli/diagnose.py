@@ -10,10 +10,12 @@ from goodshape.cli.common import (
     Json,
     Missing,
     Page,
+    RecordGroup,
     Sheet,
     TableNumber,
     print_json,
     read_for_model,
+    refuse_if_given,
     say,
 )
 from goodshape.files import PAGE, check_output
@@ -21,14 +23,27 @@ from goodshape.files import PAGE, check_output
 if TYPE_CHECKING:
     import pandas as pd
 
-    from goodshape.diagnosis.report import Report
+    from goodshape.diagnosis.base_report import BaseReport
+    from goodshape.dynamics.model import DynamicModel
     from goodshape.model.model import Model
 
 
-def _diagnose_table(model: "Model", frame: "pd.DataFrame") -> "Report":
+def _diagnose_table(
+    model: "Model | DynamicModel", frame: "pd.DataFrame", group: str | None
+) -> "BaseReport":
     from goodshape.data.table import find_columns
     from goodshape.diagnosis import report
+    from goodshape.diagnosis.dynamic_report import diagnose_dynamic
+    from goodshape.dynamics.model import DynamicModel
+    from goodshape.tables.records import read_signals
 
+    if isinstance(model, DynamicModel):
+        find_columns(model.outputs.names, frame.columns)
+        signals, notes = read_signals(frame, model, group)
+        for note in notes:
+            say(note)
+        return diagnose_dynamic(model, signals)
+    refuse_if_given({"--group": group})
     if model.code_layer is not None:
         return report.diagnose(model, frame)
     names = model.outputs.names if model.labels is None else [model.label_name]
@@ -39,6 +54,7 @@ def diagnose(
     model: Annotated[Path, typer.Argument(help="A saved model.")],
     table: Annotated[Path, typer.Argument(help="Rows with the model's inputs and targets.")],
     report: Page = None,
+    group: RecordGroup = None,
     missing: Missing = None,
     sheet: Sheet = None,
     table_number: TableNumber = None,
@@ -48,10 +64,11 @@ def diagnose(
     if report:
         check_output(report, [model, table], PAGE)
 
-    from goodshape.model.file import load_model
+    from goodshape.dynamics.file import load_any_model
 
-    fitted = load_model(model)
-    result = _diagnose_table(fitted, read_for_model(table, fitted, missing, sheet, table_number))
+    fitted = load_any_model(model)
+    frame = read_for_model(table, fitted, missing, sheet, table_number)
+    result = _diagnose_table(fitted, frame, group)
     if as_json:
         print_json({
             "verdict": result.verdict,

@@ -18,8 +18,10 @@ from goodshape.cli.common import (
     TableNumber,
     on_cluster,
     print_json,
+    refuse_if_given,
     say,
 )
+from goodshape.cli.fit_dynamic import DynamicFit, parse_lags, refuse_other_options
 from goodshape.cli.streams import progress
 from goodshape.cli.summary import MAIN_MEASURES, print_model, print_scores
 from goodshape.files import MODEL, PAGE, check_output
@@ -49,11 +51,19 @@ def _logarithms(options: list[str] | None, known: Collection[str]) -> list[str] 
 
 
 def fit(
+    context: typer.Context,
     table: Annotated[Path, typer.Argument(help="The table to learn from.")],
     target: Annotated[list[str], Option("--target", "-t", help="A column to predict; repeatable.")],
     output: Annotated[Path, Option("--output", "-o", help="Where to save the model, as .npz.")],
     test: Annotated[Path | None, Option(help="Score on this table's rows instead.")] = None,
     group: Annotated[str | None, Option(help="Rows that share this column stay together.")] = None,
+    dynamic: Annotated[
+        bool, Option("--dynamic", help="The rows record a system over time: learn to simulate it.")
+    ] = False,
+    lags: Annotated[
+        str | None,
+        Option(help="With --dynamic: N lags, or N,M of outputs and inputs.", show_default="auto"),
+    ] = None,
     report: Page = None,
     score: Annotated[bool, Option(help="Print scores on held-out rows.")] = True,
     classify: Annotated[
@@ -91,6 +101,10 @@ def fit(
     check_output(output, [table, test], MODEL)
     if report:
         check_output(report, [table, test, output], PAGE)
+    if dynamic:
+        refuse_other_options(context)
+    else:
+        refuse_if_given({"--lags": lags})
 
     from goodshape.model.file import save_model
     from goodshape.runtime.monitor import Monitor
@@ -105,6 +119,20 @@ def fit(
     frame, cross = read_table(table, missing or (), text, sheet, table_number), score and not test
     known = frame.columns
     frame = with_categories(frame, _names(categorical, known))
+    roles = Roles.of(
+        frame, _names(target, known), group, _names(inputs, known), _names(ignore, known), classify
+    )
+
+    def read_test(path: Path, text_names: Collection[str]) -> Any:
+        test_frame = read_table(path, missing or (), text_names, sheet, table_number)
+        for each in test_frame.attrs["skipped"]:
+            say(f"In {path}, skipped {each}.")
+        return test_frame
+
+    if dynamic:
+        job = DynamicFit(output, report, test, parse_lags(lags), date_order, seed, jobs, as_json)
+        job.run(frame, roles, _names(ignore, known), bool(inputs), read_test)
+        return
     settings = Settings(
         hidden_layer_sizes=_widths(hidden),
         activation=activation,
@@ -123,17 +151,11 @@ def fit(
         n_jobs=jobs,
         random_state=seed,
     )
-    roles = Roles.of(
-        frame, _names(target, known), group, _names(inputs, known), _names(ignore, known), classify
-    )
     dataset, test_set = roles.dataset(frame, date_order=date_order), None
     if max_time and cross and settings.describes_network:  # scoring may take further fits
         settings = replace(settings, max_time=max_time / 2)
     if test:
-        test_frame = read_table(test, missing or (), dataset.inputs.text_names, sheet, table_number)
-        for each in test_frame.attrs["skipped"]:
-            say(f"In {test}, skipped {each}.")
-        test_set = roles.dataset(test_frame, dataset)
+        test_set = roles.dataset(read_test(test, dataset.inputs.text_names), dataset)
     description = roles.describe(frame, dataset)
     if not as_json:
         print(*description, sep="\n", flush=True)

@@ -28,9 +28,8 @@ def print_model(model: "Model") -> None:
         print(f"Training stopped: {record.stop_reason.message}.")
 
 
-def print_scores(validation: dict[str, Any], model: "Model") -> None:
+def print_score_table(validation: dict[str, Any]) -> None:
     from goodshape.selection.scores import MODELS, formatted
-    from goodshape.selection.verdict import remarks
 
     print(f"Score: {validation['scheme']}.")
     scores, counts = validation["scores"], validation.get("counts", {})
@@ -57,5 +56,11 @@ def print_scores(validation: dict[str, Any], model: "Model") -> None:
     for name, rows in validation.get("worst_rows", {}).items():
         if name in shown:
             print(f"The largest errors of {name} are in rows {', '.join(map(str, rows))}.")
+
+
+def print_scores(validation: dict[str, Any], model: "Model") -> None:
+    from goodshape.selection.verdict import remarks
+
+    print_score_table(validation)
     for remark in remarks(validation, model.is_linear):
         print(remark.message)

@@ -47,6 +47,20 @@ def _is_swept(column: Array) -> bool:
     return n_steps <= 2 * n_values <= len(column) + 1
 
 
+def is_laid_out(columns: Array) -> bool:
+    """Whether (columns, rows) are all sorted or a grid's factors, or one factor always moves."""
+
+    def is_factor(column: Array) -> bool:
+        # Any signal that switches between two values is swept, but a grid's holds are even.
+        holds = np.diff(np.flatnonzero(np.diff(column)))
+        is_even = len(np.unique(holds)) <= 2
+        return _is_swept(column) and (is_even or len(np.unique(column)) > 2)
+
+    factors = np.array([is_factor(each) for each in columns], bool)
+    is_fast = (np.diff(columns[factors]) != 0).mean(axis=1) > _ONE_WAY
+    return bool(is_fast.any() or (factors | _is_sorted(columns)).all())
+
+
 def _running_clock(inputs: Table) -> Array | None:
     """A column of times that moves on from row to row, counted on past each midnight."""
     for column in inputs.dates:

@@ -22,7 +22,7 @@ class Finding:
     remedy: str
 
     def __str__(self) -> str:
-        return f"{self.message} {self.remedy}"
+        return f"{self.message} {self.remedy}".rstrip()
 
 
 def _inputs(subject: Subject, curvature: Curvature) -> Iterator[Finding]:

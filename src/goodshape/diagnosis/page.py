@@ -1,5 +1,6 @@
 """The report as one page, with its pictures inside it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import TYPE_CHECKING, Any
@@ -9,6 +10,7 @@ from jinja2 import Environment, PackageLoader
 
 from goodshape.data.table import listed
 from goodshape.diagnosis.assessment import Assessment
+from goodshape.diagnosis.base_report import BaseReport
 from goodshape.diagnosis.class_plots import class_pictures
 from goodshape.diagnosis.effect_plots import effect_pictures, relevance_picture
 from goodshape.diagnosis.effects import effect_of, input_relevance
@@ -33,7 +35,7 @@ class Section:
     groups: list[list[Picture]]  # each starts a new line
 
 
-def _left_out(shown: int, count: int, what: str, rule: str) -> str:
+def describe_left_out(shown: int, count: int, what: str, rule: str) -> str:
     return f" Shown are the {shown} {rule} of {count:,} {what}; {count - shown:,} are left out." * (
         shown < count
     )
@@ -58,7 +60,9 @@ def _outputs(report: "Report", most: int) -> tuple[dict[int, str], str]:
         order = np.argsort(-relative.filled(0.0), kind="stable").tolist()
         rule = "targets", "worst predicted"
     chosen = order[:most] if len(order) > most else sorted(order)
-    return {place: names[place] for place in chosen}, _left_out(len(chosen), len(order), *rule)
+    return {place: names[place] for place in chosen}, describe_left_out(
+        len(chosen), len(order), *rule
+    )
 
 
 def _prediction_sections(report: "Report") -> list[Section]:
@@ -90,7 +94,7 @@ def _effect_section(report: "Report") -> Section:
         text = (
             "One input varies while the others stay put. Grey is one row, and blue the mean. "
             "Where inputs move together, such a row may be unlike any measured one."
-            + _left_out(len(effects), len(names), "inputs", "most relevant")
+            + describe_left_out(len(effects), len(names), "inputs", "most relevant")
             + left_out
         )
     if len(names) > 1 and relevance.any() and (groups or subject.rebuilds):
@@ -135,25 +139,31 @@ def _notes(report: "Report") -> list[str]:
     ]
 
 
-def render(report: "Report") -> str:
-    subject = report.subject
-    inside = network_pictures(subject, report.saturation, report.curvature, report.noun)
+def fill_page(report: BaseReport, names: Sequence[str], **parts: Any) -> str:
     templates = Environment(
         loader=PackageLoader("goodshape.diagnosis", "."),
         autoescape=True,
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    tables = [_score_table(each, report.baseline) for each in report.assessments]
+    page = templates.get_template("page.html")
+    return page.render(report=report, names=listed(names, 4), tables=tables, **parts)
+
+
+def render(report: "Report") -> str:
+    subject = report.subject
+    inside = network_pictures(subject, report.saturation, report.curvature, report.noun)
     names = subject.target_names
     if subject.classifies:
         names = (subject.model.label_name if subject.model else "class",)
-    return templates.get_template("page.html").render(
-        report=report,
-        names=listed(names, 4),
+    return fill_page(
+        report,
+        names,
         notes=_notes(report),
-        tables=[_score_table(each, report.baseline) for each in report.assessments],
         predictions=_prediction_sections(report),
         suspects=report.suspects[:MAX_SUSPECTS],
         effects=_effect_section(report),
+        details="Inside the network: saturation and curvature",
         inside=list(inside),
     )

@@ -16,6 +16,7 @@ from matplotlib.ticker import LogLocator, NullFormatter
 from goodshape.arrays import Array
 
 BLUE, ORANGE, RED, GREY = "#1f66a8", "#d98014", "#b3261e", "#566070"
+WIDE = (11.0, 2.6)  # the size of a picture that spans the page
 # Without `parse_math`, a column called "cost $ or $" would be read as a formula.
 _STYLE: Any = {
     "text.parse_math": False,
@@ -73,6 +74,10 @@ class Picture:
     caption: str  # says which rows it shows
     draw: Callable[[Axes], None]
     size: tuple[float, float] = (4.2, 3.0)  # inches
+
+    @property
+    def is_wide(self) -> bool:
+        return self.size == WIDE
 
     def encoded(self) -> str:
         """As a PNG in base 64."""

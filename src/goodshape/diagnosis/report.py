@@ -1,31 +1,28 @@
 """`diagnose`, and the report that it returns."""
 
-import html
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from goodshape.diagnosis.assessment import Assessment, assess
+from goodshape.diagnosis.base_report import BaseReport
 from goodshape.diagnosis.curvature import Curvature, measure_curvature
+from goodshape.diagnosis.dynamic_report import DynamicReport, diagnose_dynamic
 from goodshape.diagnosis.findings import Finding, find_in_network
-from goodshape.diagnosis.fit_findings import DISCOUNTED, find_in_fit, remarks_on
+from goodshape.diagnosis.fit_findings import find_in_fit, remarks_on
 from goodshape.diagnosis.predictions import Predictions, gather_predictions
 from goodshape.diagnosis.provenance import Source, provenance_of
 from goodshape.diagnosis.readers import subject_of
 from goodshape.diagnosis.saturation import Saturation, measure_saturation
 from goodshape.diagnosis.subject import Subject
 from goodshape.diagnosis.suspects import Suspect, gross_outliers, list_suspects
-from goodshape.files import StrPath, atomic_write
+from goodshape.dynamics.model import DynamicModel
 from goodshape.runtime.workers import serial_blas
-from goodshape.selection.scores import MODELS, formatted
-
-_MAIN_MEASURES, _MAX_PRINTED_SCORES = ("RMSE", "log loss"), 10
 
 
 @dataclass(frozen=True, repr=False)
-class Report:
+class Report(BaseReport):
     findings: list[Finding]  # worst first
     saturation: Saturation
     curvature: Curvature
@@ -36,28 +33,11 @@ class Report:
 
     @property
     def is_confirmed(self) -> bool:
-        """Whether the model clearly beats the baseline on held-out rows, for every target."""
         beats = [each.validation["beats"] for each in self.assessments if each.is_held_out]
         return any(beats) and all(each["baseline"] for b in beats for each in b.values())
 
     @property
-    def is_healthy(self) -> bool:
-        return self.is_confirmed and not self.findings
-
-    @property
-    def verdict(self) -> str:
-        if self.is_healthy:
-            return "Healthy: nothing was found, and held-out rows bear that out."
-        if not self.findings:
-            return "Nothing was found, but no held-out rows confirm that the model is sound."
-        if self.is_confirmed and [each.kind for each in self.findings] == [DISCOUNTED]:
-            return "Some rows were discounted. On the rest, held-out rows bear the model out."
-        count = "1 finding" if len(self.findings) == 1 else f"{len(self.findings)} findings"
-        return f"{count} to look into before you rely on this model."
-
-    @property
     def remarks(self) -> list[str]:
-        """What the first scores show that is no fault."""
         found = remarks_on(self.subject, self.assessments[0]) if self.assessments else []
         return [each.message for each in found if not each.is_fault]
 
@@ -69,7 +49,6 @@ class Report:
 
     @property
     def facts(self) -> dict[str, str]:
-        """The main measurements, in words."""
         curvature, network = self.curvature, self.subject.network
         bound = "at least " if curvature.is_bound else ""
         rank_bound = (
@@ -102,40 +81,14 @@ class Report:
             )
         return facts
 
-    def _score_lines(self) -> Iterator[str]:
-        for assessment in self.assessments:
-            yield f"Scores on {assessment.rows}:"
-            main = [s for s in assessment.validation["scores"] if s["measure"] in _MAIN_MEASURES]
-            for each in main[:_MAX_PRINTED_SCORES]:
-                own, linear, baseline = (formatted(each["measure"], each[key]) for key in MODELS)
-                rivals = f"linear {linear}, {self.baseline} {baseline}"
-                yield f"  {each['target']}: {each['measure']} {own} ({rivals})"
-            if len(main) > _MAX_PRINTED_SCORES:
-                yield f"  and {len(main) - _MAX_PRINTED_SCORES:,} more targets"
-
     @property
     def baseline(self) -> str:
         return "majority" if self.subject.classifies else "mean"
 
-    def __repr__(self) -> str:
-        findings = (f"{n}. {finding}" for n, finding in enumerate(self.findings, 1))
-        facts = (f"{name}: {value}" for name, value in self.facts.items())
-        parts = [self.verdict, *findings, *self.remarks], self._score_lines(), facts
-        return "\n\n".join(filter(None, map("\n".join, parts)))
-
-    def to_html(self, path: StrPath | None = None) -> str:
-        """The report as one self-contained page, which is also written to `path` if given."""
+    def _render(self) -> str:
         from goodshape.diagnosis.page import render
 
-        page = render(self)
-        if path is not None:
-            with atomic_write(path) as file:
-                file.write(page.encode())
-        return page
-
-    def _repr_html_(self) -> str:
-        # A frame keeps the page's styles out of the notebook.
-        return f'<iframe srcdoc="{html.escape(self.to_html())}" width="100%" height="900"></iframe>'
+        return render(self)
 
 
 def examine(
@@ -159,6 +112,15 @@ def examine(
     return Report(findings, saturation, curvature, subject, predictions, assessments, suspects)
 
 
-def diagnose(model: Any, X: Any, y: Any = None) -> Report:
-    """Examine a fitted goodshape model, scikit-learn MLP or torch `Sequential` on these rows."""
+def diagnose(model: Any, X: Any, y: Any = None, groups: Any = None) -> Report | DynamicReport:
+    """Examine a fitted goodshape model, scikit-learn MLP or torch `Sequential` on these rows.
+
+    `groups` names each row's record, for a dynamic model.
+    """
+    if isinstance(inner := getattr(model, "model_", model), DynamicModel):
+        if y is None or len(y) != len(X):
+            raise ValueError("diagnose needs y, with the measured outputs for each row of X.")
+        return diagnose_dynamic(inner, inner.signals(X, y, groups))
+    if groups is not None:
+        raise ValueError("groups applies only to a DynamicRegressor.")
     return examine(subject_of(model, X, y))

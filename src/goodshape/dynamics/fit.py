@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from goodshape.arrays import Array
 from goodshape.data.codes import describe_codes, find_codes
 from goodshape.data.table import Table, listed, without_codes
+from goodshape.dynamics.candidates import Candidate
 from goodshape.dynamics.error_growth import ErrorGrowth
 from goodshape.dynamics.model import MAX_SETTLING_STEPS, DynamicModel
 from goodshape.dynamics.prediction import at_rest
 from goodshape.dynamics.runs import N_START, NEVER, Batch, Records, free_runs
 from goodshape.dynamics.sampling import Clock, clock_columns, take_columns
+from goodshape.dynamics.scoring import Comparison, useless_targets
 from goodshape.dynamics.selection import Selection, Selector, independent_rows
 from goodshape.dynamics.signals import Signals, order_by_record
 from goodshape.model.columns import Columns
@@ -125,22 +126,9 @@ def _settling_steps(records: Records, selection: Selection) -> int:
     return 0
 
 
-def _scores(signals: Signals, outputs: Columns, selection: Selection) -> list[dict[str, Any]]:
-    level = np.where(np.isnan(selection.errors), np.nan, signals.records.outputs)
-    squares = [
-        np.nanmean(each**2, axis=0) for each in (selection.errors, selection.linear_errors, level)
-    ]
-    scores = []
-    for name, scale, own in zip(
-        outputs.names, outputs.decoding.scale, np.transpose(squares), strict=True
-    ):
-        for measure, values in (
-            ("RMSE", scale * np.sqrt(own)),
-            ("R²", 1 - own / (own[2] + 1e-300)),
-        ):
-            models = zip(("network", "linear", "baseline"), values.tolist(), strict=True)
-            scores.append({"target": name, "measure": measure, **dict(models)})
-    return scores
+class _LinearSelector(Selector):
+    def _affordable(self, candidates: list[Candidate]) -> list[Candidate]:
+        return super()._affordable([each for each in candidates if each.shape is None])
 
 
 def _describe(model: DynamicModel) -> list[str]:
@@ -164,6 +152,7 @@ def fit_dynamic(
     seed: int = 0,
     n_jobs: int | None = None,
     monitor: Monitor | None = None,
+    is_linear: bool = False,
 ) -> DynamicModel:
     """The record's `validation["cautions"]` are sentences that the user must see."""
     chosen, monitor, notes, clock = _checked_lags(lags), monitor or Monitor(), [], None
@@ -173,7 +162,7 @@ def fit_dynamic(
         raise ValueError(
             f"{len(u)} rows are too few to learn dynamics from; it takes at least {MIN_ROWS}."
         )
-    order, is_start = order_by_record(groups, len(u))
+    (order, is_start), times = order_by_record(groups, len(u)), None
     if u.named and (places := clock_columns(u, order, is_start)):
         times, u = (
             take_columns(u, places),
@@ -194,14 +183,15 @@ def fit_dynamic(
     cautions, records = _check(signals, inputs, outputs), signals.records
 
     with workers(count_threads(n_jobs)) as pool:
-        selection = Selector(records, seed, pool, monitor).select(chosen)
-    scores, settling_steps = (
-        _scores(signals, outputs, selection),
-        _settling_steps(records, selection),
+        selector = _LinearSelector if is_linear else Selector
+        selection = selector(records, seed, pool, monitor).select(chosen)
+    simulated, linear = (
+        signals.outputs + signals.in_given_order(errors) * outputs.decoding.scale
+        for errors in (selection.errors, selection.linear_errors)
     )
-    if useless := [
-        each["target"] for each in scores if each["measure"] == "R²" and each["network"] < 0.05
-    ]:
+    scores = Comparison(signals, simulated, linear).scores(outputs.names)
+    settling_steps = _settling_steps(records, selection)
+    if useless := useless_targets(scores):
         cautions.append(
             f"The simulation of {listed(useless)} is no better than its mean on held-out rows: the "
             "fit is unstable, or the inputs do not drive it."
@@ -221,9 +211,6 @@ def fit_dynamic(
         validation={"scheme": scheme, "scores": scores, "cautions": cautions},
     )
 
-    def simulated(errors: Array) -> Array:
-        return np.asarray(signals.outputs + signals.in_given_order(errors) * outputs.decoding.scale)
-
     model = DynamicModel(
         inputs,
         outputs,
@@ -233,6 +220,6 @@ def fit_dynamic(
         settling_steps,
         record,
         clock=clock,
-        held_out=(signals, simulated(selection.errors), simulated(selection.linear_errors)),
+        held_out=(replace(signals, times=times), simulated, linear),
     )
     return replace(model, record=replace(record, notes=(*notes, *_describe(model), *cautions)))

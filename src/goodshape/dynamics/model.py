@@ -1,6 +1,6 @@
 """A fitted model of a system over time, in users' units."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Integral
 from typing import Any
@@ -76,6 +76,7 @@ class DynamicModel:
     record: Record
     flat: bool = False  # whether the one output came as a vector
     clock: Clock | None = None
+    group_name: str = ""  # the column that told its records apart, on the command line
     # The training rows, and their (rows, outputs) held-out free runs by the model and a linear one.
     held_out: tuple[Signals, Array, Array] | None = field(
         default=None, metadata={"is_stored": False}
@@ -122,10 +123,12 @@ class DynamicModel:
         """`y` holds the outputs of the first rows, with NaN where there is none."""
         table = to_table_like(as_columns(u), self.inputs.layout, "DynamicRegressor")
         order, is_start = order_by_record(groups, len(table))
-        if self.clock and len(table) and (times := self.clock.read(u)):
+        times = self.clock.read(u) if self.clock and len(table) else None
+        if self.clock and times:
             is_start |= self.clock.gaps(times, order, is_start)
         columns = self.inputs, self.outputs
-        return Signals.of(columns, table, self._measured(y, len(table)), order, is_start)
+        signals = Signals.of(columns, table, self._measured(y, len(table)), order, is_start)
+        return replace(signals, times=times)
 
     def simulate(
         self, signals: Signals, horizon: int | None = None, n_jobs: int | None = None

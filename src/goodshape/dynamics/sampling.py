@@ -32,22 +32,25 @@ def take_columns(table: Table, places: list[int]) -> Table:
     )
 
 
-def clock_columns(table: Table, order: Array, is_start: Array) -> list[int]:
-    """Dates and times; or else a column that rises by even steps, or is named as a time."""
-    if table.dates:
-        return [each.place for each in table.dates]
-    if len(table.names) < 2:
-        return []
+def counting_columns(table: Table, order: Array, is_start: Array) -> list[int]:
+    """Those that are named as a time and run one way, and then those that move by even steps."""
+    named, even = [], []
     for place, name in enumerate(table.names):
         steps = np.diff(table.values[order, place].astype(np.float64))[~is_start[1:]]
-        if len(steps) and not table.categories[place]:
-            is_named = (
-                _TIME_NAME.fullmatch(plain_name(name))
-                and (steps * np.sign(np.median(steps)) > 0).mean() > 0.9
-            )
-            if is_named or (np.abs(steps / (np.median(steps) + 1e-300) - 1) < 0.01).mean() > 0.9:
-                return [place]
-    return []
+        steps = steps[np.isfinite(steps)]
+        if len(steps) and not table.categories[place] and (usual := np.median(steps)):
+            if _TIME_NAME.fullmatch(plain_name(name)) and (steps * np.sign(usual) > 0).mean() > 0.9:
+                named.append(place)
+            elif (np.abs(steps - usual) < 0.01 * abs(usual)).mean() > 0.9:
+                even.append(place)
+    return named + even
+
+
+def clock_columns(table: Table, order: Array, is_start: Array) -> list[int]:
+    """Dates and times; or else a column that counts, unless it is the only one."""
+    if table.dates:
+        return [each.place for each in table.dates]
+    return counting_columns(table, order, is_start)[:1] if len(table.names) > 1 else []
 
 
 def _steps(table: Table, order: Array) -> Array:

@@ -11,6 +11,8 @@ from goodshape.data.table import Table, without_codes
 from goodshape.dynamics.runs import Records
 from goodshape.model.columns import Columns
 
+START_ROWS = 50  # that start a run of a record whose outputs are all measured
+
 
 def order_by_record(groups: Any, n_rows: int) -> tuple[Array, Array]:
     """An order of the rows that keeps each record together, and which rows then start one."""
@@ -33,6 +35,7 @@ class Signals:
     outputs: Array  # likewise
     records: Records
     order: Array  # for each row of the records, the user's
+    times: Table | None = None  # the clock's columns, in the user's order
 
     @classmethod
     def of(
@@ -51,6 +54,25 @@ class Signals:
         result = np.empty_like(values)
         result[self.order] = values
         return result
+
+    @property
+    def start_counts(self) -> Array:
+        """For each record, the rows that start a run which the rest are to judge."""
+        return np.asarray(np.minimum(START_ROWS, np.diff(self.records.edges) // 2))
+
+    @property
+    def start_in_words(self) -> str:
+        counts = self.start_counts
+        each = " of each record" * (len(counts) > 1) + " at most" * bool(np.ptp(counts))
+        return f"after the first {counts.max()} rows{each}"
+
+    @property
+    def leading_counts(self) -> Array:
+        """For each record, the rows before the first in which no output is measured."""
+        edges = self.records.edges
+        empty = np.append(np.flatnonzero(np.isnan(self.records.outputs).all(axis=1)), edges[-1])
+        firsts = empty[np.searchsorted(empty, edges[:-1])]
+        return np.asarray(np.minimum(firsts, edges[1:]) - edges[:-1])
 
     def first_rows_only(self, count: Array | int) -> "Signals":
         """Without the outputs after so many rows of each record."""

@@ -24,12 +24,12 @@ _IDENTIFIER = re.compile(
 MIN_ROWS = 6
 
 
-def _named(frame: pd.DataFrame, wanted: Sequence[str]) -> list[str]:
+def named_columns(frame: pd.DataFrame, wanted: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(frame.columns[find_columns(wanted, frame.columns)]))
 
 
 def with_categories(frame: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
-    return frame.astype(dict.fromkeys(_named(frame, names), "category"))
+    return frame.astype(dict.fromkeys(named_columns(frame, names), "category"))
 
 
 def _why_not_an_input(cells: pd.Series) -> str | None:
@@ -85,8 +85,8 @@ class Roles:
     ) -> "Roles":
         if frame.empty:
             raise ValueError("The table is empty: it has no rows to learn from.")
-        targets, group = _named(frame, targets), group and _named(frame, [group])[0]
-        chosen, ignored = _named(frame, inputs), _named(frame, ignore)
+        targets, group = named_columns(frame, targets), group and named_columns(frame, [group])[0]
+        chosen, ignored = named_columns(frame, inputs), named_columns(frame, ignore)
         if both := set(chosen) & set(targets):
             raise ValueError(f"The column {both.pop()!r} cannot be both an input and a target.")
         left_out = {}
@@ -115,7 +115,7 @@ class Roles:
             else to_table(frame[self.inputs], date_order=date_order)
         )
         groups = frame[self.group] if self.group and not like else None
-        targets = frame[_named(frame, self.targets)].set_axis(self.targets, axis=1)
+        targets = frame[named_columns(frame, self.targets)].set_axis(self.targets, axis=1)
         if not self.classifies:
             flat = len(self.targets) == 1
             return make_dataset(
@@ -140,14 +140,18 @@ class Roles:
         )
 
     def describe(self, frame: pd.DataFrame, dataset: Dataset) -> list[str]:
-        """What was read, and what will be done with it."""
-        inputs = (_marked(dataset.inputs, place) for place in range(len(self.inputs)))
         targets = ", ".join(self.targets)
-        job = f"classification of {targets} into {len(dataset.targets.names)} classes"
+        classes = f"classification of {targets} into {len(dataset.targets.names)} classes"
+        job = classes if self.classifies else f"regression of {targets}"
+        return self.describe_job(frame, dataset.inputs, job)
+
+    def describe_job(self, frame: pd.DataFrame, table: Table, job: str) -> list[str]:
+        """What was read, and what will be done with it. `table` holds the inputs."""
+        inputs = (_marked(table, place) for place in range(len(self.inputs)))
         lines = [
             f"Read {len(frame):,} rows and {frame.shape[1]} columns.",
             *(f"Skipped {each}." for each in frame.attrs.get("skipped", ())),
-            f"Job: {job if self.classifies else f'regression of {targets}'}.",
+            f"Job: {job}.",
             f"Inputs (numbers unless marked): {', '.join(inputs)}.",
         ]
         lines += [

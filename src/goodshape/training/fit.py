@@ -16,6 +16,7 @@ from goodshape.runtime.executor import Executor, executing
 from goodshape.runtime.monitor import Monitor
 from goodshape.selection.scores import score, with_outliers
 from goodshape.selection.verdict import remarks
+from goodshape.training.memory import describe_memory
 from goodshape.training.outliers import Screening, most_outliers, screen
 from goodshape.training.settings import Settings
 from goodshape.training.single_fit import Fit, fit_once
@@ -159,6 +160,7 @@ def fit_model(
         count = "1 row" if len(labels) == 1 else f"{len(labels):,} rows"
         notes.append(f"Discounted {count} far outside the errors of the rest: {listed(labels)}.")
     notes += [*model.record.notes, *kept_notes]
+    notes += describe_memory(dataset, kept[fit.rows], fit.predicted)
     notes += [each.message for each in remarks(validation, model.is_linear)]
     validation |= {
         "outliers": positions.tolist(),
