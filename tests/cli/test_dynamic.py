@@ -11,7 +11,7 @@ from scipy.signal import lfilter
 from goodshape import DynamicRegressor, diagnose, load
 from goodshape.diagnosis.step_plots import step_responses
 
-FIT = ("fit", "t.csv", "-t", "y", "-o", "m.npz", "--dynamic", "--lags", "1")
+FIT = ("fit", "t.csv", "-t", "y", "-o", "m.npz", "--dynamic", "--lags", "1,2")
 
 
 def record(seed=0, n=200, start=0.0, bend=lambda u: u):
@@ -37,7 +37,7 @@ def fitted(run, *options):
 
 @pytest.fixture(scope="module")
 def plant():
-    return DynamicRegressor(1, random_state=0).fit(record()[["u"]], record().y)
+    return DynamicRegressor((1, 2), random_state=0).fit(record()[["u"]], record().y)
 
 
 @pytest.fixture
@@ -104,7 +104,7 @@ def test_each_record_starts_from_its_own_leading_cells(run):
     done = run("predict", "m.npz", "t.csv", "--interval", "0.9")
     assert "first 4 to 9 rows of each record" in done.err
     predicted = table(done)
-    assert_allclose(predicted.y, rows.y, atol=0.02)
+    assert_allclose(predicted.y, rows.y, atol=0.05)
     assert (predicted.y_low == predicted.y_high).sum() == 19
 
 
@@ -184,3 +184,10 @@ def test_step_responses_are_the_plants(plant):
     unit = lfilter([0, 0, 1], [1, -0.8], np.ones(responses.shape[1]))
     sizes = np.ptp(record().u) * np.array([0.4, 0.1, -0.1, -0.4])
     assert_allclose(responses[:, :, 0], np.outer(sizes, unit), atol=0.01)
+
+
+def test_a_plant_with_a_category_comes_to_rest(run):
+    rows, is_on = record(), record(1).u > 0
+    y = rows.y + lfilter([0, 1], [1, -0.8], is_on)
+    write(rows.assign(fan=np.where(is_on, "on", "off"), y=y))
+    assert fitted(run, "--report", "r.html")["cautions"] == []

@@ -60,9 +60,11 @@ class _Axis:
         """Many rows are drawn as the band between their extremes, so that no peak is lost."""
         x, y = self.times[rows], values[rows]
         if len(x) > _MAX_LINE_ROWS:
-            firsts = np.arange(_BINS) * len(x) // _BINS
-            ends = np.fmin.reduceat(y, firsts), np.fmax.reduceat(y, firsts)
-            axes.fill_between(x[firsts], *ends, alpha=0.45, **style)
+            starts = self.starts if len(self.starts) <= _MAX_MARKED_RECORDS else self.starts[:0]
+            firsts = np.union1d(np.arange(_BINS) * len(x) // _BINS, starts)
+            breaks = np.searchsorted(firsts, starts)
+            ends = (np.insert(f.reduceat(y, firsts), breaks, np.nan) for f in (np.fmin, np.fmax))
+            axes.fill_between(np.insert(x[firsts], breaks, x[starts]), *ends, alpha=0.45, **style)
             return
         known = np.flatnonzero(np.isfinite(y))
         records = np.searchsorted(self.starts, known + rows.start, "right")
@@ -87,7 +89,7 @@ class _Axis:
         own = np.concatenate([values[rows] for name, values in lines.items() if name != "linear"])
         if (span := np.nanmax(own) - np.nanmin(own)) > 0:
             reach = (1 if "measured" in lines else 10) * span
-            axes.set_ylim(np.clip(axes.get_ylim(), np.nanmin(own) - reach, np.nanmax(own) + reach))
+            axes.set_ylim(*np.clip(axes.get_ylim(), np.nanmin(own) - reach, np.nanmax(own) + reach))
         if self.times.dtype.kind == "M":
             axes.xaxis.set_major_formatter(ConciseDateFormatter(axes.xaxis.get_major_locator()))
         axes.set(xlabel=self.label, ylabel=ylabel)

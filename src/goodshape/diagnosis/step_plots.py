@@ -53,7 +53,8 @@ def _draw(model: DynamicModel, labels: list[str], responses: Array, axes: Axes) 
 def step_pictures(model: DynamicModel, place: int, outputs: list[int]) -> Iterator[Picture]:
     labels, responses = step_responses(model, place)
     name, known = model.inputs.names[place], model.inputs.categories[place]
-    start = known[0] if known else f"{model.inputs.ranges[:, place].mean():.4g}"
+    ends = model.inputs.ranges[:, place]
+    start = known[0] if known else f"{ends.mean().round(3 - int(np.log10(np.ptp(ends)))) + 0:g}"
     for output in outputs:
         yield Picture(
             f"{name} → {model.outputs.names[output]}",

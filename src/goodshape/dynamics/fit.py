@@ -106,7 +106,9 @@ def _error_growth(records: Records, selection: Selection) -> ErrorGrowth:
 
 def _settling_steps(records: Records, selection: Selection) -> int:
     """After which the typical member of each bag has stopped moving, under low and high inputs."""
-    held, n_steps = np.quantile(records.inputs, [0.25, 0.75], axis=0), 16
+    # The nearest real rows, as the quartiles of a category's indicators belong to no category.
+    quartiles, n_steps = np.quantile(records.inputs, [0.25, 0.75], axis=0), 16
+    held = [records.inputs[np.abs(records.inputs - q).sum(axis=1).argmin()] for q in quartiles]
     while n_steps <= MAX_SETTLING_STEPS:
         moves = [
             np.median(

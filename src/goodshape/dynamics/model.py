@@ -21,10 +21,21 @@ from goodshape.model.columns import Columns
 from goodshape.model.model import flags_of, join_flags
 from goodshape.model.record import Record
 from goodshape.runtime.workers import count_threads, workers
+from goodshape.selection.scores import MODELS
 from goodshape.transforms.transform import require
 
 MAX_SETTLING_STEPS = 4096
 RANGE_MARGIN = 0.05  # of its training range, by which an output may pass that unflagged
+
+
+def _check_validation(validation: dict[str, Any]) -> None:
+    """The parts that the report reads."""
+    require(type(validation["scheme"]) is str and type(validation["cautions"]) is list)
+    require(all(type(each) is str for each in validation["cautions"]))
+    require(type(validation["scores"]) is list)
+    for each in validation["scores"]:
+        require(type(each["target"]) is type(each["measure"]) is str)
+        require(all(isinstance(each[key], float) for key in MODELS))
 
 
 @dataclass(frozen=True)
@@ -92,6 +103,10 @@ class DynamicModel:
             require(lags.n_outputs == n_outputs)
             require(len(lags.dead_times) == self.inputs.encoding.n_outputs)
         require(0 <= self.settling_steps <= MAX_SETTLING_STEPS)
+        require(np.allclose(self.ensemble_weights.sum(axis=0), 1, atol=1e-3))
+        require(not self.outputs.is_text.any())
+        if self.record.validation:
+            _check_validation(self.record.validation)
 
     @property
     def leading(self) -> SystemBag:
@@ -165,6 +180,12 @@ class DynamicModel:
         decoding = self.outputs.decoding
         outputs = signals.in_given_order(decoding.forward(mean.T.copy()).T)
         deviation = signals.in_given_order(np.sqrt(variance) * decoding.scale)
+        if not (is_finite := np.isfinite(outputs + deviation).all(axis=1)).all():
+            (row,) = signals.inputs.labels_of(np.flatnonzero(~is_finite)[:1])
+            raise ValueError(
+                f"The run overflows in row {row}: the values given are far too large, or the "
+                "model is damaged."
+            )
         is_given = ~np.isnan(signals.outputs) & (horizon is None)
         return Simulation(
             self, signals, np.where(is_given, signals.outputs, outputs), deviation * ~is_given
