@@ -63,8 +63,12 @@ class _Axis:
             starts = self.starts if len(self.starts) <= _MAX_MARKED_RECORDS else self.starts[:0]
             firsts = np.union1d(np.arange(_BINS) * len(x) // _BINS, starts)
             breaks = np.searchsorted(firsts, starts)
-            ends = (np.insert(f.reduceat(y, firsts), breaks, np.nan) for f in (np.fmin, np.fmax))
-            axes.fill_between(np.insert(x[firsts], breaks, x[starts]), *ends, alpha=0.45, **style)
+            low, high = (
+                np.insert(f.reduceat(y, firsts), breaks, np.nan) for f in (np.fmin, np.fmax)
+            )
+            axes.fill_between(
+                np.insert(x[firsts], breaks, x[starts]), low, high, alpha=0.45, **style
+            )
             return
         known = np.flatnonzero(np.isfinite(y))
         records = np.searchsorted(self.starts, known + rows.start, "right")

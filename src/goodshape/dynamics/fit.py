@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from goodshape.arrays import Array
 from goodshape.data.codes import describe_codes, find_codes
 from goodshape.data.table import Table, listed, without_codes
 from goodshape.dynamics.candidates import Candidate
@@ -17,6 +18,7 @@ from goodshape.dynamics.sampling import Clock, clock_columns, take_columns
 from goodshape.dynamics.scoring import Comparison, useless_targets
 from goodshape.dynamics.selection import Selection, Selector, independent_rows
 from goodshape.dynamics.signals import Signals, order_by_record
+from goodshape.dynamics.system import System
 from goodshape.model.columns import Columns
 from goodshape.model.record import Record
 from goodshape.runtime.monitor import Monitor
@@ -109,16 +111,18 @@ def _settling_steps(records: Records, selection: Selection) -> int:
     # The nearest real rows, as the quartiles of a category's indicators belong to no category.
     quartiles, n_steps = np.quantile(records.inputs, [0.25, 0.75], axis=0), 16
     held = [records.inputs[np.abs(records.inputs - q).sum(axis=1).argmin()] for q in quartiles]
+    low, high = np.nanmin(records.outputs, axis=0), np.nanmax(records.outputs, axis=0)
+
+    def move(member: System, u: Array, n_steps: int) -> float:
+        early, late = (at_rest(member, u, n)[: len(low), 0] for n in (n_steps, 2 * n_steps + 1))
+        # A run that has stopped at a bound far outside the data has only been caught there.
+        is_far = np.abs(late - (low + high) / 2) > high - low
+        is_caught = is_far & np.isclose(late, member.bounds[:, : len(low)]).any(axis=0)
+        return np.inf if is_caught.any() else float(np.abs(late - early).max())
+
     while n_steps <= MAX_SETTLING_STEPS:
         moves = [
-            np.median(
-                [
-                    np.abs(at_rest(m, u, 2 * n_steps + 1) - at_rest(m, u, n_steps))[
-                        : m.lags.n_outputs
-                    ].max()
-                    for m in bag.members
-                ]
-            )
+            np.median([move(member, u, n_steps) for member in bag.members])
             for bag in selection.bags
             for u in held
         ]
