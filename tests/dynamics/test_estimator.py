@@ -96,6 +96,11 @@ def test_wild_inputs_are_flagged_and_stay_finite(fitted):
         fitted.predict([0.0, np.inf])
 
 
+def test_one_lag_finds_a_dead_time_of_one_row():
+    model = DynamicRegressor(1, random_state=0).fit(U, noisy(LINE, noise=1e-3))
+    assert model.cv_scores_.iloc[0]["network"] < 2e-3
+
+
 def test_the_threads_do_not_matter():
     model = DynamicRegressor(1, random_state=0, n_jobs=1)
     runs = [
@@ -144,7 +149,7 @@ def test_a_gap_in_time_starts_a_record(clock):
     assert list(model.feature_names_in_) == ["u"]
     assert "at rows 160" in " ".join(model.notes_)
     assert model.cv_scores_.iloc[0]["network"] < 1e-3
-    with pytest.raises(ValueError, match="every 1.* learnt from rows every 0.5"):
+    with pytest.raises(ValueError, match=r"every 1.* learnt from rows every 0.5"):
         model.predict(timed(clock(2 * times)))
 
 

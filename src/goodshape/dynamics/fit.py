@@ -14,8 +14,10 @@ from goodshape.dynamics.model import MAX_SETTLING_STEPS, DynamicModel
 from goodshape.dynamics.prediction import at_rest
 from goodshape.dynamics.runs import N_START, NEVER, Batch, Records, free_runs
 from goodshape.dynamics.sampling import Clock, clock_columns, take_columns
+from goodshape.dynamics.scoring import Comparison, useless_targets
 from goodshape.dynamics.selection import Selection, Selector, independent_rows
 from goodshape.dynamics.signals import Signals, order_by_record
+from goodshape.dynamics.system import System
 from goodshape.model.columns import Columns
 from goodshape.model.record import Record
 from goodshape.runtime.monitor import Monitor
@@ -105,17 +107,21 @@ def _error_growth(records: Records, selection: Selection) -> ErrorGrowth:
 
 def _settling_steps(records: Records, selection: Selection) -> int:
     """After which the typical member of each bag has stopped moving, under low and high inputs."""
-    held, n_steps = np.quantile(records.inputs, [0.25, 0.75], axis=0), 16
+    # The nearest real rows, as the quartiles of a category's indicators belong to no category.
+    quartiles, n_steps = np.quantile(records.inputs, [0.25, 0.75], axis=0), 16
+    held = [records.inputs[np.abs(records.inputs - q).sum(axis=1).argmin()] for q in quartiles]
+    low, high = np.nanmin(records.outputs, axis=0), np.nanmax(records.outputs, axis=0)
+
+    def move(member: System, u: Array, n_steps: int) -> float:
+        early, late = (at_rest(member, u, n)[: len(low), 0] for n in (n_steps, 2 * n_steps + 1))
+        # A run that has stopped at a bound far outside the data has only been caught there.
+        is_far = np.abs(late - (low + high) / 2) > high - low
+        is_caught = is_far & np.isclose(late, member.bounds[:, : len(low)]).any(axis=0)
+        return np.inf if is_caught.any() else float(np.abs(late - early).max())
+
     while n_steps <= MAX_SETTLING_STEPS:
         moves = [
-            np.median(
-                [
-                    np.abs(at_rest(m, u, 2 * n_steps + 1) - at_rest(m, u, n_steps))[
-                        : m.lags.n_outputs
-                    ].max()
-                    for m in bag.members
-                ]
-            )
+            np.median([move(member, u, n_steps) for member in bag.members])
             for bag in selection.bags
             for u in held
         ]
@@ -123,24 +129,6 @@ def _settling_steps(records: Records, selection: Selection) -> int:
             return n_steps
         n_steps *= 4
     return 0
-
-
-def _scores(signals: Signals, outputs: Columns, selection: Selection) -> list[dict[str, Any]]:
-    level = np.where(np.isnan(selection.errors), np.nan, signals.records.outputs)
-    squares = [
-        np.nanmean(each**2, axis=0) for each in (selection.errors, selection.linear_errors, level)
-    ]
-    scores = []
-    for name, scale, own in zip(
-        outputs.names, outputs.decoding.scale, np.transpose(squares), strict=True
-    ):
-        for measure, values in (
-            ("RMSE", scale * np.sqrt(own)),
-            ("R²", 1 - own / (own[2] + 1e-300)),
-        ):
-            models = zip(("network", "linear", "baseline"), values.tolist(), strict=True)
-            scores.append({"target": name, "measure": measure, **dict(models)})
-    return scores
 
 
 def _describe(model: DynamicModel) -> list[str]:
@@ -164,6 +152,7 @@ def fit_dynamic(
     seed: int = 0,
     n_jobs: int | None = None,
     monitor: Monitor | None = None,
+    is_linear: bool = False,
 ) -> DynamicModel:
     """The record's `validation["cautions"]` are sentences that the user must see."""
     chosen, monitor, notes, clock = _checked_lags(lags), monitor or Monitor(), [], None
@@ -173,7 +162,7 @@ def fit_dynamic(
         raise ValueError(
             f"{len(u)} rows are too few to learn dynamics from; it takes at least {MIN_ROWS}."
         )
-    order, is_start = order_by_record(groups, len(u))
+    (order, is_start), times = order_by_record(groups, len(u)), None
     if u.named and (places := clock_columns(u, order, is_start)):
         times, u = (
             take_columns(u, places),
@@ -194,14 +183,14 @@ def fit_dynamic(
     cautions, records = _check(signals, inputs, outputs), signals.records
 
     with workers(count_threads(n_jobs)) as pool:
-        selection = Selector(records, seed, pool, monitor).select(chosen)
-    scores, settling_steps = (
-        _scores(signals, outputs, selection),
-        _settling_steps(records, selection),
+        selection = Selector(records, seed, pool, monitor).select(chosen, is_linear)
+    simulated, linear = (
+        signals.outputs + signals.in_given_order(errors) * outputs.decoding.scale
+        for errors in (selection.errors, selection.linear_errors)
     )
-    if useless := [
-        each["target"] for each in scores if each["measure"] == "R²" and each["network"] < 0.05
-    ]:
+    scores = Comparison(signals, simulated, linear).scores(outputs.names)
+    settling_steps = _settling_steps(records, selection)
+    if useless := useless_targets(scores):
         cautions.append(
             f"The simulation of {listed(useless)} is no better than its mean on held-out rows: the "
             "fit is unstable, or the inputs do not drive it."
@@ -221,9 +210,6 @@ def fit_dynamic(
         validation={"scheme": scheme, "scores": scores, "cautions": cautions},
     )
 
-    def simulated(errors: Array) -> Array:
-        return np.asarray(signals.outputs + signals.in_given_order(errors) * outputs.decoding.scale)
-
     model = DynamicModel(
         inputs,
         outputs,
@@ -233,6 +219,6 @@ def fit_dynamic(
         settling_steps,
         record,
         clock=clock,
-        held_out=(signals, simulated(selection.errors), simulated(selection.linear_errors)),
+        held_out=(replace(signals, times=times), simulated, linear),
     )
     return replace(model, record=replace(record, notes=(*notes, *_describe(model), *cautions)))

@@ -164,7 +164,7 @@ class Selector:
         scores = [t.loss + np.log1p(t.candidate.n_weights / n) for t in bests]
         return [trials[k] for k in np.argsort(scores, kind="stable")]
 
-    def select(self, lags: tuple[int, int] | None) -> Selection:
+    def select(self, lags: tuple[int, int] | None, is_linear: bool = False) -> Selection:
         records, folds = self.records, make_folds(self.records)
         is_small = len(records.inputs) <= _LINEAR_ROWS
         some = folds if is_small else folds[1::2]
@@ -175,7 +175,8 @@ class Selector:
         order = [each[0].candidate for each in lines]
         low = next((each for each in order if each.lags.outputs == LOW_ORDER), order[0])
         best = next((each for each in order if each.lags.outputs <= MAX_NETWORK_ORDER), order[0])
-        networks = self._trials(self._affordable(networks_for(low, best)), some, _NETWORK_ROWS, 0.4)
+        wanted = [] if is_linear else self._affordable(networks_for(low, best))
+        networks = self._trials(wanted, some, _NETWORK_ROWS, 0.4)
         finalists = self._ranked(lines[:2] + networks)[: None if is_small else _FINALISTS]
         finalists = [lines[0], *(each for each in finalists if each is not lines[0])]
         if not is_small:

@@ -50,11 +50,11 @@ def dead_times(records: Records) -> tuple[int, ...]:
 def linear_candidates(records: Records, lags: tuple[int, int] | None) -> list[Candidate]:
     n_outputs, found = records.outputs.shape[1], dead_times(records)
     orders = [lags] if lags else ORDERS
-    none = (0,) * len(found)
+    none, later = (0,) * len(found), tuple(min(n + 1, MAX_DEAD_TIME) for n in found)
     return [
         Candidate(Lags(*order, dead, n_outputs), is_integrating)
         for order in orders
-        for dead in dict.fromkeys([none] if lags else [found, none])
+        for dead in dict.fromkeys([found, later if order[1] < _INPUT_LAGS else none])
         for is_integrating in (False, True)
         if not is_integrating or lags or order[0] <= 3
     ]
