@@ -253,3 +253,19 @@ def test_golden_files_decode_to_the_same_pixels(other, tmp_path):
     )
     assert len(paths) >= 6
     assert done.stdout.split() == [path.stem.split("-")[-1] for path in paths]
+
+
+@pytest.mark.parametrize("goal", [{}, {"max_error": 2}, {"psnr": 45}])
+def test_damage_to_a_scan_never_gives_wrong_frames(goal):
+    content, rng = compress(scan(34, 9), **goal), np.random.default_rng(0)
+    expected = decompress(content)
+    for trial in range(int(os.environ.get("FUZZ", "100"))):
+        altered, frames = bytearray(content), (None, 2, slice(30, None))[trial % 3]
+        for place in rng.integers(70 if trial % 2 else len(content), size=rng.integers(1, 4)):
+            altered[place] = int(rng.integers(256))
+        try:
+            found = decompress(repaired(bytes(altered)), frames=frames)
+        except ValueError as error:
+            assert any(word in str(error) for word in ("file", "limit"))
+        else:
+            assert found.tobytes() == (expected if frames is None else expected[frames]).tobytes()

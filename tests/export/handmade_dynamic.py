@@ -37,6 +37,7 @@ def _model(inputs, outputs, groups, settling_steps):
         for own in groups
     )
     count, record = len(outputs.names), handmade.regressor().record
+    record = replace(record, validation={"scheme": "none", "scores": [], "cautions": []})
     weights = np.random.default_rng(0).dirichlet([2] * len(bags), count).T
     growth = ErrorGrowth(np.ones(1), np.ones((1, count)), 5.0)
     return DynamicModel(inputs, outputs, bags, weights, growth, settling_steps, record)

@@ -1,6 +1,6 @@
 """Grey-scale images to bytes and back."""
 
 from goodshape.codec.archive.versions import decompress
-from goodshape.codec.encoder import compress
+from goodshape.codec.goals import compress
 
 __all__ = ["compress", "decompress"]

@@ -1,17 +1,15 @@
-"""From pixels to a `.gsi` file's bytes."""
+"""From pixels to a pixel stream, in one mode and with one parameter."""
 
 import math
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
-from typing import Any
 
 import numpy as np
 
 from goodshape.arrays import Array
-from goodshape.codec.arguments import as_pixels, check_goal
 from goodshape.codec.container import (
     DTYPES,
     STORED_OVERHEAD,
@@ -24,23 +22,19 @@ from goodshape.codec.container import (
     pack,
 )
 from goodshape.codec.examples import Examples
-from goodshape.codec.model_file import Nets, load_nets
+from goodshape.codec.model_file import Nets
 from goodshape.codec.padding import filled
 from goodshape.codec.patches import with_patch
-from goodshape.codec.search import find_step
 from goodshape.codec.tiles import TileCoder
 from goodshape.codec.tiling import Group, tiles_by_frame
 from goodshape.codec.training.adaptation import find_adaptation
-from goodshape.files import StrPath
-from goodshape.runtime.workers import Workers, count_threads, workers
+from goodshape.runtime.workers import Workers
 
 # Less than these could hardly repay the weights.
-_ADAPTED_PIXELS, _ADAPTED_BYTES = 30_000, 60_000
+_ADAPTED_PIXELS, ADAPTED_BYTES = 30_000, 60_000
 _ADAPTATION_EXAMPLES, _ADAPTATION_TILES = 250_000, 4
 # Lossless coding takes its examples from boxes of these frames and rows, spread over the image.
 _BOX_FRAMES, _BOX_ROWS, _BOXED_PIXELS = 6, 32, 400_000
-# Lossless coding is tried unless a goal's result is far smaller than a sample of rows suggests.
-_SAMPLED_PIXELS, _BAND_ROWS, _BAND_SPACING, _FAR_SMALLER = 1 << 17, 16, 8, 0.4
 
 
 @dataclass(frozen=True)
@@ -61,7 +55,7 @@ def peak_of(pixels: Array, bits: int | None) -> int:
     return int(2 ** (bits or max(8, span.bit_length())) - 1)
 
 
-class _Encoder:
+class Encoder:
     def __init__(
         self,
         pixels: Array,
@@ -79,7 +73,7 @@ class _Encoder:
         self.peak = peak_of(pixels, bits)
         self.levels, self.ranks = b"", np.arange(self.top + 1)
 
-    def _tile(self, place: Group) -> Array:
+    def tile(self, place: Group) -> Array:
         return self.frames[place].astype(np.int64) - self.low
 
     def _is_reserved(self, tile: Array) -> Array:
@@ -90,7 +84,7 @@ class _Encoder:
         """If the image skips grey levels, code each pixel's rank among those in use."""
         counts = np.zeros(self.top + 1, np.int64)
         for place in self.places:
-            counts += np.bincount(self._tile(place).ravel(), minlength=len(counts))
+            counts += np.bincount(self.tile(place).ravel(), minlength=len(counts))
         used = np.flatnonzero(counts)
         levels = zlib.compress(np.packbits(counts > 0).tobytes(), 9)
         gaps = np.diff(used, prepend=-len(counts), append=2 * len(counts))
@@ -184,7 +178,7 @@ class _Encoder:
         examples = {i: Examples(coder.entropy_net, sizes[i] // every + 256, every) for i in chosen}
         plain = self.encode(coder, b"", examples)
         rows = np.concatenate([each.rows for each in examples.values()])
-        if len(rows) < 1000 or (coder.mode == Mode.LOSSY and len(plain.content) < _ADAPTED_BYTES):
+        if len(rows) < 1000 or (coder.mode == Mode.LOSSY and len(plain.content) < ADAPTED_BYTES):
             return plain, b""
         n_values = len(rows) * every * sizes.sum() / sizes[chosen].sum()
         return plain, find_adaptation(coder, rows, n_values)
@@ -223,103 +217,3 @@ class _Encoder:
         return self.encode(
             coder, find_adaptation(coder, self._boxed_examples(coder), self.pixels.size)
         )
-
-    def or_exact(self, found: Encoded) -> Encoded:
-        """Lossless coding meets every goal, and may be smaller."""
-        if self.pixels.size > _SAMPLED_PIXELS:
-            rows = self.frames.reshape(-1, self.frames.shape[-1])
-            bands = np.arange(len(rows)) // _BAND_ROWS
-            sample = _Encoder(rows[bands % _BAND_SPACING == 0], self.nets, self.pool)
-            sample.use_ranks()
-            size = sample.encode(sample.coder(Mode.LOSSLESS, 0)).size
-            if found.size < _FAR_SMALLER * size * self.pixels.size / sample.pixels.size:
-                return found
-        return min(self.exact, found, key=lambda each: each.size)
-
-    def lossy(
-        self,
-        margin: Callable[[Encoded], float],
-        step: float,
-        slope: float,
-        tolerance: float,
-        may_adapt: bool = True,
-    ) -> Encoded | None:
-        coder = self.coder(Mode.LOSSY, step)
-        first, adaptation = self.encode_and_adapt(coder) if may_adapt else (self.encode(coder), b"")
-        if 0 <= margin(first) <= tolerance and not adaptation:
-            return first
-
-        def attempt(step: float) -> tuple[float, Encoded]:
-            encoded = self.encode(self.coder(Mode.LOSSY, step), adaptation)
-            return margin(encoded), encoded
-
-        step *= math.exp(min(max((tolerance / 2 - margin(first)) / slope, -1.5), 1.5))
-        if (found := find_step(attempt, step, slope, tolerance)) is None and adaptation:
-            adaptation = b""  # the weights alone may have been too large
-            return find_step(attempt, step, slope, tolerance)
-        return found
-
-    def at_psnr(self, psnr: float) -> Encoded:
-        step = 1.9 * self.peak * 10 ** (-min(psnr, 200) / 20)
-        found = self.lossy(lambda encoded: encoded.psnr - psnr, step, -5.0, 0.08)
-        return self.or_exact(found) if found else self.exact
-
-    def at_ratio(self, ratio: float) -> Encoded:
-        sample = self._tile(self.places[len(self.places) // 2]).ravel()
-        roughness = float(np.abs(np.diff(sample, append=sample[-1])).mean()) + 0.2
-        step = 0.85 * roughness * (ratio / self.pixels.itemsize / 10) ** 0.75
-        may_adapt = self.pixels.nbytes / ratio >= _ADAPTED_BYTES
-        found = self.lossy(lambda each: math.log(each.ratio / ratio), step, 1.35, 0.019, may_adapt)
-        if found:
-            return self.or_exact(found)
-        if self.exact.ratio < ratio:
-            raise ValueError(
-                f"A ratio of {ratio:g} is out of reach: the file's fixed parts alone are larger."
-            )
-        return self.exact
-
-
-def encode(
-    image: Any,
-    ratio: float | None = None,
-    psnr: float | None = None,
-    max_error: int | None = None,
-    model: StrPath | Nets | None = None,
-    bits: int | None = None,
-    n_jobs: int | None = None,
-    overhead: int = 0,
-    reserved: tuple[int, int] | None = None,
-) -> Encoded:
-    """`overhead` is the bytes that will surround the stream, which count towards its ratio.
-
-    No pixel enters or leaves the `reserved` range, or changes within it.
-    """
-    check_goal(ratio, psnr, max_error)
-    if bits is not None and bits not in range(1, 17):
-        raise ValueError(f"bits must be from 1 to 16, not {bits!r}.")
-    with workers(count_threads(n_jobs)) as pool:
-        encoder = _Encoder(as_pixels(image), load_nets(model), pool, bits, overhead, reserved)
-        if ratio is not None:
-            return encoder.at_ratio(ratio)
-        if psnr is not None:
-            return encoder.at_psnr(psnr)
-        return encoder.or_exact(encoder.bounded(int(max_error))) if max_error else encoder.exact
-
-
-def compress(
-    pixels: Any,
-    *,
-    ratio: float | None = None,
-    psnr: float | None = None,
-    max_error: int | None = None,
-    model: StrPath | Nets | None = None,
-    bits: int | None = None,
-    n_jobs: int | None = None,
-) -> bytes:
-    """Compress (rows, columns) or (frames, rows, columns) of up to 16 bits; losslessly by default.
-
-    `ratio` is the pixels' bytes over the file's. `psnr` is in dB against a peak of 2^bits − 1,
-    where `bits` is by default the fewest, from 8, that hold the pixels. `max_error` bounds every
-    pixel's error. `model` is a file from `goodshape train-codec`.
-    """
-    return encode(pixels, ratio, psnr, max_error, model, bits, n_jobs).content

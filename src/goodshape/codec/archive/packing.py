@@ -13,7 +13,8 @@ from goodshape.codec.archive.stream_file import StreamFile
 from goodshape.codec.archive.versions import Opened
 from goodshape.codec.archive.whole_files import Member, WholeFiles, pack, sha256
 from goodshape.codec.container import Mode
-from goodshape.codec.encoder import Encoded, encode, peak_of
+from goodshape.codec.encoder import Encoded, peak_of
+from goodshape.codec.goals import encode
 from goodshape.codec.images import read_source
 from goodshape.codec.images.layout import Layout
 from goodshape.codec.images.source import Source

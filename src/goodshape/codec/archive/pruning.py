@@ -8,7 +8,7 @@ from goodshape.codec.archive.outcomes import Outcome
 from goodshape.codec.archive.residues import pack_residues
 from goodshape.codec.archive.versions import open_file
 from goodshape.codec.archive.whole_files import WholeFiles, pack
-from goodshape.codec.encoder import encode
+from goodshape.codec.goals import encode
 from goodshape.codec.model_file import Nets
 
 
