@@ -28,6 +28,7 @@ import plants as simulated
 import problems
 from scipy.optimize import least_squares
 from scipy.signal import lfilter
+from threadpoolctl import threadpool_limits
 from timing import verdict
 
 from goodshape import DynamicRegressor
@@ -116,7 +117,8 @@ class Linear:
 
     def responses(self, a, drive):
         """The response of 1 / A(q) to each column of `drive`, and to each initial condition."""
-        forcing = np.column_stack([drive, np.eye(len(drive), self.order)])
+        # The tiny offset keeps decaying responses out of the slow, subnormal numbers.
+        forcing = np.column_stack([drive, np.eye(len(drive), self.order) + 1e-50])
         return np.clip(np.nan_to_num(lfilter([1], [1, *a], forcing, axis=0)), -1e100, 1e100)
 
     def fit(self, u, y):
@@ -176,9 +178,10 @@ def best_linear(u, y, test, delays):
 
 
 def print_linear(u, y, test, delays=(0, 1, 2, 3)):
-    found = best_linear(u, y, test, delays)
+    with threadpool_limits(1):
+        found = best_linear(u, y, test, delays)
     for rows, (error, model) in zip(("held-out", "test"), found, strict=True):
-        print(f"{f'  linear, chosen on {rows} rows: {model}':<62} {error:>10.4g}")
+        print(f"{f'  linear, chosen on {rows} rows: {model}':<62} {error:>10.4g}", flush=True)
     return [error for error, _ in found]
 
 
@@ -328,7 +331,7 @@ def joined(errors):
 
 
 def print_run(who, errors, wall, cpu, note=""):
-    print(f"  {who:<18}{joined(errors):>22} {wall:7.1f} s {cpu:7.1f} s of CPU   {note}", flush=True)
+    print(f"  {who:<18}{joined(errors):>22} {wall:7.2f} s {cpu:7.2f} s of CPU   {note}", flush=True)
 
 
 def peers(options):
