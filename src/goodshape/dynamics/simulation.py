@@ -56,6 +56,9 @@ def _folded(system: Dynamics) -> tuple[Array, Array]:
             for q in range(size):
                 first[k, width + o] += system.linear[o, q] * system.whitening[q, k]
             first[k, width + o] = system.base[o, k] + system.scales[o] * first[k, width + o]
+        if has_network and system.plan[1, FAN_IN] > width:  # the outputs have biases
+            bias = system.weights[system.plan[1, OFFSET] + o * (width + 1) + width]
+            first[size - 1, width + o] += system.scales[o] * bias
         for j in range(width):
             last[o, j] = (
                 system.scales[o]
