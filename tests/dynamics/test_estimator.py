@@ -101,6 +101,22 @@ def test_one_lag_finds_a_dead_time_of_one_row():
     assert model.cv_scores_.iloc[0]["network"] < 2e-3
 
 
+def test_an_even_response_is_learnt_though_no_linear_model_sees_it():
+    y = lfilter([0, 1], [1, -0.6], U[:300] ** 2)
+    assert DynamicRegressor(random_state=0).fit(U[:300], y).cv_scores_.iloc[0]["network"] < 0.02
+
+
+def test_spikes_are_left_out_and_named_but_the_answer_to_a_pulse_is_not():
+    y = noisy(LINE)
+    y[[100, 400, 650]] += 55, -31, 80
+    with pytest.warns(UserWarning, match="spikes.* 100, 400, 650"):
+        model = DynamicRegressor(1, random_state=0).fit(U, y)
+    assert model.cv_scores_.iloc[0]["network"] < 0.025
+    pulses = 0.02 * U + np.isin(np.arange(700), [100, 300, 500])
+    model = DynamicRegressor(1, random_state=0).fit(pulses, noisy(3 * pulses, noise=1e-3))
+    assert "spike" not in " ".join(model.notes_)
+
+
 def test_the_threads_do_not_matter():
     model = DynamicRegressor(1, random_state=0, n_jobs=1)
     runs = [

@@ -59,12 +59,16 @@ STIFFNESS = Shape("smooth network of outputs", "silu", 6, False, depth=3, first_
 FRICTION = Shape("saturating network of outputs", "tanh", 3, False, first_size=3.0)
 
 
-def networks_for(low: Candidate, best: Candidate) -> list[Candidate]:
-    """From the best linear candidates of a low order and of any."""
+def networks_for(low: Candidate, best: Candidate, plain: Candidate) -> list[Candidate]:
+    """From the best linear candidates of a low order and of any.
+
+    Those mean nothing if the response is even, such as a square, so a `plain` one serves too.
+    """
     hidden = replace(low.lags, n_hidden=low.lags.n_outputs)
     found = [
         replace(low, shape=SATURATING),
         replace(low, shape=FRICTION),
+        replace(plain, shape=SMOOTH),
         replace(best, shape=SMOOTH),
         replace(best, shape=STIFFNESS),
         replace(best, shape=SATURATING),

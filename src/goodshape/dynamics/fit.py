@@ -17,6 +17,7 @@ from goodshape.dynamics.sampling import Clock, clock_columns, take_columns
 from goodshape.dynamics.scoring import Comparison, useless_targets
 from goodshape.dynamics.selection import Selection, Selector, independent_rows
 from goodshape.dynamics.signals import Signals, order_by_record
+from goodshape.dynamics.spikes import find_spikes
 from goodshape.dynamics.system import System
 from goodshape.model.columns import Columns
 from goodshape.model.record import Record
@@ -180,7 +181,14 @@ def fit_dynamic(
         raise ValueError("There is no input, apart from any column of times.")
     inputs, outputs = _columns(u, notes), _columns(y, notes, u)
     signals = Signals.of((inputs, outputs), u, y.values, order, is_start)
-    cautions, records = _check(signals, inputs, outputs), signals.records
+    cautions = _check(signals, inputs, outputs)
+    if (is_spike := signals.in_given_order(find_spikes(signals.records))).any():
+        rows = listed(u.labels_of(np.flatnonzero(is_spike.any(axis=1))))
+        cautions.append(f"Left out spikes of the outputs that no input explains, in rows {rows}.")
+        y = replace(y, values=np.where(is_spike, np.nan, signals.outputs))
+        outputs = replace(fit_columns(y, None), codes=outputs.codes)
+        signals = Signals.of((inputs, outputs), u, y.values, order, is_start)
+    records = signals.records
 
     with workers(count_threads(n_jobs)) as pool:
         selection = Selector(records, seed, pool, monitor).select(chosen, is_linear)

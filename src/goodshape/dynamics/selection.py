@@ -25,14 +25,14 @@ from goodshape.dynamics.runs import (
     free_runs,
 )
 from goodshape.dynamics.structure import linear_candidates
-from goodshape.dynamics.system import System
+from goodshape.dynamics.system import Lags, System
 from goodshape.runtime.monitor import Monitor
 from goodshape.runtime.workers import Workers
 from goodshape.selection.stacking import stack
 
 # These were chosen on the records and plants of `benchmarks/dynamics.py`.
 _FINALISTS, MAX_BAGS = 3, 6
-MIN_CELLS_PER_WEIGHT, MAX_WEIGHTS = 5, 600
+MIN_CELLS_PER_WEIGHT, MAX_WEIGHTS = 3, 600
 _FOLDS, _FOLDS_OF_FEW, _FEW_ROWS = 4, 8, 2500
 # Training rows for a fold: to rank linear candidates, to rank networks, and for the final members.
 _LINEAR_ROWS, _NETWORK_ROWS, _FINAL_ROWS = 5000, 8000, 24000
@@ -175,7 +175,9 @@ class Selector:
         order = [each[0].candidate for each in lines]
         low = next((each for each in order if each.lags.outputs == LOW_ORDER), order[0])
         best = next((each for each in order if each.lags.outputs <= MAX_NETWORK_ORDER), order[0])
-        wanted = [] if is_linear else self._affordable(networks_for(low, best))
+        none = (0,) * records.inputs.shape[1]
+        plain = Candidate(Lags(*lags or (LOW_ORDER, LOW_ORDER), none, records.outputs.shape[1]))
+        wanted = [] if is_linear else self._affordable(networks_for(low, best, plain))
         networks = self._trials(wanted, some, _NETWORK_ROWS, 0.4)
         finalists = self._ranked(lines[:2] + networks)[: None if is_small else _FINALISTS]
         finalists = [lines[0], *(each for each in finalists if each is not lines[0])]

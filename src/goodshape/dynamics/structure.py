@@ -9,22 +9,24 @@ from goodshape.dynamics.runs import Records
 from goodshape.dynamics.system import MAX_DEAD_TIME, Lags
 
 _OUTPUT_LAGS, _INPUT_LAGS, _MAX_ROWS = 6, 2, 4000
+_MAX_INTEGRATING_ORDER = 3
 _MIN_GAIN = 20.0  # in twice the log likelihood, over no dead time
 
 
-def dead_times(records: Records) -> tuple[int, ...]:
+def dead_times(records: Records) -> tuple[tuple[int, ...], tuple[int, ...]]:
     """For each input in turn, the delay at which two of its lags best predict one step.
 
-    Two lags may sit anywhere on a broad response, so the answer is the earliest delay that keeps
-    half of the best one's gain.
+    Two lags may sit anywhere on a broad response, so the earliest delay that keeps half of the
+    best one's gain comes first, and the best second.
     """
     n_outputs = records.outputs.shape[1]
     rows = records.rows_after(records.stretches, _OUTPUT_LAGS)
     rows = rows[:: 1 + len(rows) // _MAX_ROWS]
     longest = max(stop - start for start, stop in records.stretches)
     found, delays = [0] * records.inputs.shape[1], range(min(MAX_DEAD_TIME, longest // 8) + 1)
+    peaks = found.copy()
     if len(rows) < 4 * (_OUTPUT_LAGS * n_outputs + _INPUT_LAGS * len(found)):
-        return tuple(found)
+        return tuple(found), tuple(peaks)
     for column in range(len(found)):
         lags = Lags(_OUTPUT_LAGS, _INPUT_LAGS, tuple(found), n_outputs)
         r, own = (
@@ -44,17 +46,18 @@ def dead_times(records: Records) -> tuple[int, ...]:
         gains = 2 * len(rows) * (np.log(errors[0]) - np.log(errors)).sum(axis=1)
         if gains.max() > _MIN_GAIN:
             found[column] = int(np.argmax(gains > 0.5 * gains.max()))
-    return tuple(found)
+            peaks[column] = int(gains.argmax())
+    return tuple(found), tuple(peaks)
 
 
 def linear_candidates(records: Records, lags: tuple[int, int] | None) -> list[Candidate]:
-    n_outputs, found = records.outputs.shape[1], dead_times(records)
-    orders = [lags] if lags else ORDERS
-    none, later = (0,) * len(found), tuple(min(n + 1, MAX_DEAD_TIME) for n in found)
+    n_outputs, (earliest, peak) = records.outputs.shape[1], dead_times(records)
+    none, after = (0,) * len(peak), tuple(min(n + 1, MAX_DEAD_TIME) for n in peak)
+    by_input_lags = {1: (earliest, peak, after), 2: (earliest, peak, none)}
     return [
         Candidate(Lags(*order, dead, n_outputs), is_integrating)
-        for order in orders
-        for dead in dict.fromkeys([found, later if order[1] < _INPUT_LAGS else none])
+        for order in ([lags] if lags else ORDERS)
+        for dead in dict.fromkeys(by_input_lags.get(order[1], (earliest, none)))
         for is_integrating in (False, True)
-        if not is_integrating or lags or order[0] <= 3
+        if not is_integrating or lags or order[0] <= _MAX_INTEGRATING_ORDER
     ]
