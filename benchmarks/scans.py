@@ -1,6 +1,7 @@
 """Whole scans without loss, beside JPEG XL and tomoz, on one thread."""
 
 import contextlib
+import io
 import tempfile
 from pathlib import Path
 
@@ -58,7 +59,7 @@ def arrays():
 
 
 def command(*arguments):
-    with contextlib.redirect_stdout(None):
+    with contextlib.redirect_stdout(None), contextlib.redirect_stderr(io.StringIO()):
         app([*map(str, arguments), "--jobs", "1", "--force"], standalone_mode=False)
 
 

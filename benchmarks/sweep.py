@@ -11,6 +11,7 @@ import sys
 import tempfile
 import time
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ import pandas as pd
 import torch
 from PIL import Image
 from scipy.ndimage import gaussian_filter
+from scipy.signal import lfilter
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from threadpoolctl import threadpool_limits
 from timing import paired, verdict
@@ -92,6 +94,15 @@ def cases(n):
     )
     yield "save and load", lambda: (ours.save("m.npz"), gs.load("m.npz")), None
     yield "export", lambda: (ours.export("m.c"), ours.export("m.onnx")), None
+    yield "export to MATLAB and Excel", lambda: (ours.export("net.m"), ours.export("m.xlsx")), None
+    yield "optimize", lambda: gs.optimize(ours), None
+    yield "sensitivity", lambda: gs.sensitivity(ours), None
+    yield "suggest", lambda: gs.suggest(ours, X, y), None
+    plant, u = gs.DynamicRegressor(random_state=0), X[:, 0].repeat(4)[:n]
+    response = lfilter([0, 0.3], [1, -1.5, 0.7], np.tanh(u)) + RNG.normal(0, 0.02, n)
+    pd.DataFrame({"u": u, "y": response}).to_csv("r.csv", index=False)
+    yield "DynamicRegressor.fit", lambda: plant.fit(u, response), None
+    yield "a free run", lambda: plant.predict(u), None
     yield "diagnose", lambda: gs.diagnose(ours, X, y), None
     yield "repulsion", lambda codes=RNG.random((n, 8)): gs.repulsion(codes), None
     yield (
@@ -131,10 +142,19 @@ def cases(n):
         "predict m.npz t.csv -o p.csv",
         "diagnose m.npz t.csv --report r.html",
         "export m.npz -o m.c",
+        "optimize m.npz --minimize y",
+        "sensitivity m.npz",
+        "suggest m.npz t.csv -n 4 -o n.csv",
+        "fit r.csv -t y -o d.npz --dynamic",
         "compress i.png -o i.gsi",
         "decompress i.gsi -o j.png",
+        "verify i.gsi",
     ):
-        yield f"goodshape {command.split()[0]}", command, None
+        yield (
+            f"goodshape {command.split()[0]}{' --dynamic' * ('dynamic' in command)}",
+            command,
+            None,
+        )
 
 
 def results(n):
@@ -155,6 +175,18 @@ def torch_repulsion():
         verdict(f"torch Repulsion, {kind}: time over torch.sort's", ours / peer, most=4)
 
 
+def cores_and_compiling():
+    X = RNG.normal(size=(5000, 6))
+    y = np.cos(X[:, 0] + X[:, 1] * X[:, 2]) + RNG.normal(0, 0.2, len(X))
+    fits = (partial(gs.Regressor(random_state=0, n_jobs=n).fit, X, y) for n in (1, 2))
+    one, two = paired(*fits, 2)
+    verdict("A default fit on two cores: times sooner", one / two, least=1.8)
+    warm = measure(command := "fit t.csv -t y -o m.npz")[0]
+    os.environ["NUMBA_CACHE_DIR"] = "empty"
+    verdict("A first fit: seconds of compiling", measure(command)[0] - warm, most=10)
+    del os.environ["NUMBA_CACHE_DIR"]
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     torch_repulsion()
@@ -162,6 +194,7 @@ if __name__ == "__main__":
         os.chdir(folder)
         for _, call, _ in cases(700):  # compile, and fill the caches
             measure(call)
+        cores_and_compiling()
         small, large = map(results, SIZES)
     print(
         "| Call | Small, s | Large, s | Large, MB | Time over the peer's |\n|---|---|---|---|---|"
