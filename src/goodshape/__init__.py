@@ -10,6 +10,9 @@ if TYPE_CHECKING:
     from goodshape.estimators.dynamic import DynamicRegressor
     from goodshape.estimators.loading import load
     from goodshape.estimators.regressor import Regressor
+    from goodshape.explore.optimize import optimize
+    from goodshape.explore.sensitivity import sensitivity
+    from goodshape.explore.suggest import suggest
     from goodshape.objectives.repulsion import repulsion
 
 __version__ = "0.1.0"
@@ -20,7 +23,10 @@ __all__ = [
     "Regressor",
     "diagnose",
     "load",
+    "optimize",
     "repulsion",
+    "sensitivity",
+    "suggest",
 ]
 
 # Names are imported on first use, so that the command line does not wait for scikit-learn.
@@ -31,7 +37,10 @@ _HOMES = {
     "Regressor": "estimators.regressor",
     "diagnose": "diagnosis.report",
     "load": "estimators.loading",
+    "optimize": "explore.optimize",
     "repulsion": "objectives.repulsion",
+    "sensitivity": "explore.sensitivity",
+    "suggest": "explore.suggest",
 }
 
 

@@ -14,9 +14,12 @@ from goodshape.cli.compress import compress, decompress, train_codec, verify
 from goodshape.cli.diagnose import diagnose
 from goodshape.cli.export import export
 from goodshape.cli.fit import fit
+from goodshape.cli.optimize import optimize
 from goodshape.cli.predict import predict
 from goodshape.cli.reproduce import reproduce
+from goodshape.cli.sensitivity import sensitivity
 from goodshape.cli.streams import safe_streams
+from goodshape.cli.suggest import suggest
 from goodshape.extras import MissingExtra
 
 app = typer.Typer(
@@ -26,7 +29,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (fit, predict, diagnose, export, compress, decompress, verify, train_codec):
+for command in (
+    *(fit, predict, diagnose, export),
+    *(optimize, sensitivity, suggest),
+    *(compress, decompress, verify, train_codec),
+):
     app.command()(command)
 app.add_typer(reproduce, name="reproduce")
 

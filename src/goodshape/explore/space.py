@@ -28,7 +28,8 @@ _MIN_ROUNDED_SPAN = 1e5  # seconds, from which a range of dates is searched in w
 
 def model_of(estimator: Any, task: str) -> Model:
     """The model inside a fitted `Regressor` or `Classifier`. `task` names the caller."""
-    model = getattr(estimator, "_model", estimator)  # which raises if it is not fitted
+    # The property raises if it is not fitted, and `hasattr` on the instance would hide that.
+    model = estimator._model if hasattr(type(estimator), "_model") else estimator
     if isinstance(model, DynamicModel):
         raise ValueError(
             f"{task} needs a model of independent rows, and this one is dynamic: its outputs "
@@ -79,6 +80,13 @@ def find_output(model: Model, key: Any) -> int:
     return _find(key, names, "output")
 
 
+def on_scale(values: Array, softness: Array) -> Array:
+    """asinh(value / softness), or the value itself where the softness is 0."""
+    if not softness.any():
+        return values
+    return np.where(softness > 0, np.arcsinh(values / np.where(softness, softness, 1)), values)
+
+
 @dataclass(frozen=True)
 class Space:
     inputs: Columns
@@ -102,8 +110,7 @@ class Space:
         return replace(self, softness=np.zeros_like(self.softness))
 
     def _scaled(self, values: Array) -> Array:
-        softness = self.softness[self.free]
-        return np.where(softness > 0, np.arcsinh(values / np.where(softness, softness, 1)), values)
+        return on_scale(values, self.softness[self.free])
 
     @cached_property
     def _ends(self) -> Array:
@@ -165,6 +172,11 @@ class Space:
         for each in self.inputs.dates:
             columns[self.inputs.names[each.place]] = each.timestamps(rows[:, each.place])
         return pd.DataFrame(columns)
+
+    def cells(self, row: Array) -> list[Any]:
+        """One row of `frame`."""
+        is_plain = not (self.inputs.dates or self.inputs.is_text.any())
+        return list(row.tolist() if is_plain else self.frame(row[None]).astype(object).iloc[0])
 
     def text(self, place: int, value: float) -> str:
         """A cell, for a message."""
