@@ -74,7 +74,7 @@ def caveats(
         names = listed([model.inputs.names[place] for place in outside])
         yield f"The answer lies outside the training range of {names}, where the model is unsure."
     is_used = np.isfinite(goal.limits).any(axis=0) | (np.arange(len(outputs)) == goal.output)
-    for place in np.flatnonzero(is_used) if intervals else ():
+    for place in np.flatnonzero(is_used).tolist() if intervals else ():
         name, (low, high) = model.outputs.names[place], model.outputs.ranges[:, place]
         if max(low - outputs[place], outputs[place] - high) > _BEYOND * (high - low) > 0:
             yield (

@@ -48,7 +48,8 @@ def _spaced(problem: Problem, batch: Batch, count: int, radius: float) -> Batch:
     """Up to `count` by merit, each of which differs from the others in a level or by `radius`."""
     n_levels, merit = problem.space.n_levels, problem.merit(batch.values)[0]
     cells = np.minimum(np.floor(batch.points * n_levels), n_levels - 1)
-    places, chosen = np.where(n_levels > 0, 2 * cells, batch.points / radius), []
+    places = np.where(n_levels > 0, 2 * cells, batch.points / radius)
+    chosen: list[int] = []
     left = np.argsort(merit, kind="stable")[: 16 * count]
     while len(left) and len(chosen) < count:
         chosen.append(left[0])
@@ -167,7 +168,7 @@ def _finish(problem: Problem, found: Batch, margin: float) -> Batch:
     """`found`, and the polished leaders whose merit is within `margin` of the first's."""
     leaders = _spaced(problem, found, _FINALISTS, 0.05)
     merit = problem.merit(leaders.values)[0]
-    for place in np.flatnonzero(merit <= merit[0] + margin):
+    for place in np.flatnonzero(merit <= merit[0] + margin).tolist():
         found += polish(problem, leaders.take([place]))
     return found
 

@@ -90,7 +90,7 @@ def _surest(problem: Problem, found: Batch) -> Batch:
         return found
     near, space = found.take(misses < _NEAR), problem.space
     deviations = problem.model.deviation(space.table(space.rows(near.points)), 1)
-    surest = polish(problem, near.take([deviations[:, problem.goal.output].argmin()]))
+    surest = polish(problem, near.take([int(deviations[:, problem.goal.output].argmin())]))
     is_hit = problem.objective(surest.values)[0][0] <= TOLERANCE**2
     return surest if is_hit and not problem.infeasibility(surest.values)[0] else found
 

@@ -260,7 +260,7 @@ def make_space(model: Model, bounds: Bounds = None) -> Space:
         )
     inputs, encoding, seen = model.inputs, model.inputs.encoding, set()
     (low, high), levels = inputs.ranges.astype(np.float64), _default_levels(inputs)
-    for place in np.flatnonzero(inputs.is_text):
+    for place in np.flatnonzero(inputs.is_text).tolist():
         low[place], high[place] = 0, levels[place][-1]
     for key, given in (bounds or {}).items():
         if (place := find_input(model, key)) in seen:
@@ -271,7 +271,7 @@ def make_space(model: Model, bounds: Bounds = None) -> Space:
     softness = np.zeros(len(low))
     np.maximum.at(softness, encoding.sources, encoding.recipe[:, SOFTNESS])
     space = Space(inputs, low, high, softness, tuple(levels))
-    for place in np.flatnonzero(low > high):
+    for place in np.flatnonzero(low > high).tolist():
         raise ValueError(
             f"The bounds of {inputs.names[place]!r} are crossed: the low one, "
             f"{space.text(place, low[place])}, is above the high one, "
