@@ -57,6 +57,10 @@ def shekel(u):
     return -sum(1 / (_squares(u, a, b) + c) for a, b, c in wells)
 
 
+def two_peaks(u):
+    return np.exp(-25 * _squares(u, 0.3, 0.3, 0.6)) + np.exp(-15 * _squares(u, 0.75, 0.7, 0.3)) / 2
+
+
 def michalewicz(u):
     x, i = np.pi * u, np.arange(1, len(u) + 1)[:, None]
     return -(np.sin(x) * np.sin(i * x**2 / np.pi) ** 20).sum(axis=0)
@@ -113,6 +117,7 @@ FUNCTIONS = {
     "chirp": (2, lambda u: np.sin(30 * (u[0] - 0.9) ** 4) * np.cos(2 * u[0]) + u[1] / 2),
     "corner peak": (3, lambda u: (1 + np.array([2, 1.5, 1]) @ u) ** -4 + 0.02 * u[0] - 0.01),
     "gaussian peak": (4, lambda u: np.exp(-10 * _squares(u, 0.7, 0.35, 0.6, 0.25))),
+    "two peaks": (3, two_peaks),
     "michalewicz": (2, michalewicz),
     "camel": (2, camel),
     "goldstein_price": (2, goldstein_price),
@@ -123,8 +128,8 @@ FUNCTIONS = {
 }
 # The tuning set, then the held-out set.
 LOCAL = (
-    ("peaks", "gramacy", "front", "bump", "spike"),
-    ("resonance", "shekel", "ring", "chirp", "corner peak", "gaussian peak"),
+    ("peaks", "gramacy", "front", "bump", "spike", "gaussian peak"),
+    ("resonance", "shekel", "ring", "chirp", "corner peak", "two peaks"),
 )
 OTHERS = (
     ("franke", "branin", "ishigami", "friedman_5", "borehole", "hartmann"),
@@ -190,8 +195,9 @@ def accuracy(part, seeds, memory):
     for name in LOCAL[part] + OTHERS[part]:
         ours = gmean([suggested_rmse(name, seed) for seed in seeds])
         ratios[name] = ours / gmean([memory.cache(latin_rmse)(name, seed) for seed in seeds])
-        print(f"{name:<18} RMSE {ours:<10.3g} over the Latin hypercube's {ratios[name]:.2f}")
-    local = gmean([ratios[name] for name in LOCAL[part]])
+        print(f"{name:<18} RMSE {ours:<10.3g} over the Latin hypercube's {ratios[name]:.3f}")
+    # The median, since one function that is learnt almost exactly would rule a geometric mean.
+    local = np.median([ratios[name] for name in LOCAL[part]])
     verdict("RMSE over a Latin hypercube's, with local features", local, most=0.5)
     verdict("The same, on the worst of all functions", max(ratios.values()), most=1.1)
 

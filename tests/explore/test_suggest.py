@@ -208,3 +208,16 @@ def test_a_classifier_is_refused(design):
     _, X, y = design
     with pytest.raises(ValueError, match="has classes"):
         suggest(Classifier(hidden_layer_sizes=()).fit(X, y > 0.3), X, y > 0.3)
+
+
+def test_once_the_optimum_is_certain_runs_go_elsewhere(design):
+    X = design[1]
+    new = suggest(fit(X, X.sum(axis=1)), X, X.sum(axis=1), 4, "minimize", UNIT)
+    assert new[0].tolist() == [0, 0] and pdist(new).min() > 0.05
+
+
+def test_on_a_log_scale_runs_go_where_the_values_are_large():
+    X = qmc.LatinHypercube(2, seed=0).random(20)
+    y = np.exp(-12 * X[:, 0] + np.sin(5 * X[:, 1]))
+    model = Regressor(log_targets=True, random_state=0, n_jobs=1).fit(X, y)
+    assert suggest(model, X, y, 6)[:, 0].mean() < 0.3

@@ -20,6 +20,8 @@ _COVARIANCES = (Radial(2.5), Anova(np.inf))
 _OFFSETS = (1.0, 0.1)  # c in log(y − min y + c), in units of the median of y − min y
 # Runs take these multiples of the deviation in turn: alone, the first is slow to close in.
 _EXPLORATION = (1.0, 0.3)
+# With no improvement left to expect, a run goes where least is known, and not beside the best.
+_DEVIATION_BONUS = 1e-5
 _POOL_SIZE = 1024
 _N_LEADERS, _N_NEIGHBOURS = 6, 128  # the best points so far, and those tried around them
 _RADII = (0.1, 0.04, 0.015, 0.005)  # of the rounds of that search
@@ -70,7 +72,9 @@ class _Search:
 
     def _scores(self, points: Array) -> Array:
         mean, variance = self.kriging.marginal(self.candidates.features(points), self.pending)
-        return log_expected_improvement(self.least - mean, self.exploration * np.sqrt(variance))
+        deviation = self.exploration * np.sqrt(variance)
+        improvement = log_expected_improvement(self.least - mean, deviation)
+        return np.asarray(np.logaddexp(improvement, np.log(_DEVIATION_BONUS * deviation)))
 
     def _around(self, centres: Array, low: float, high: float) -> Array:
         """New points, at normal steps whose sizes lie between `low` and `high`."""

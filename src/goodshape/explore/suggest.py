@@ -54,15 +54,17 @@ def _targets(model: Model, y: Any, n_rows: int) -> Array:
     return np.array(targets.values.T, np.float64)
 
 
-def _for_accuracy(model: Model, runs: Table, targets: Array, output: Any) -> list[Observations]:
+def _for_accuracy(
+    model: Model, runs: Table, targets: Array, output: Any
+) -> dict[int, Observations]:
     """Each output that guides the design, on the scale of the model's error bars."""
     names = model.outputs.names
     places = np.linspace(0, len(names) - 1, min(len(names), _MAX_OUTPUTS)).round().astype(int)
     encoded = np.where(np.isnan(targets), np.nan, model.outputs.encoding.forward(targets))
-    return [
-        Observations.of(model, runs, encoded[place], names[place])
+    return {
+        place: Observations.of(model, runs, encoded[place], names[place])
         for place in (places.tolist() if output is None else [find_output(model, output)])
-    ]
+    }
 
 
 def suggest(
@@ -111,7 +113,8 @@ def suggest(
     candidates = Candidates.of(space, runs, bounded, have_integer_types(X, runs))
     with serial_blas:
         if goal == "accuracy":
-            points = reduce_variance(candidates, _for_accuracy(model, runs, targets, output), n)
+            outputs = _for_accuracy(model, runs, targets, output)
+            points = reduce_variance(model, candidates, outputs, n)
         else:
             place, sign = find_output(model, output), 1 if goal == "minimize" else -1
             name = model.outputs.names[place]
