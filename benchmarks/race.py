@@ -67,7 +67,7 @@ def finish(curves):
 def our_seconds(task, error, patience):
     """The time of the shortest fit that reaches `error`. Infinite if none does in `patience` s."""
     X, y, *_ = task
-    iterations, seconds = 16, 0.0
+    iterations, seconds = 64, 0.0
     while seconds < patience:
         start = time.process_time()
         errors = 2 * fit(*task, max_iter=iterations).history_["loss"] / y.shape[1]
@@ -76,7 +76,7 @@ def our_seconds(task, error, patience):
             reached = np.mean((fit(*task, max_iter=enough).predict(X) - y) ** 2)
             assert reached <= error * (1 + 1e-9)
             timer = timeit.Timer(lambda n=enough: fit(*task, max_iter=n), timer=time.process_time)
-            return min(timer.repeat(3, 1))
+            return min(timer.repeat(2, 1))
         if len(errors) < iterations:
             break
         iterations, seconds = 4 * iterations, time.process_time() - start
@@ -92,7 +92,7 @@ def race(name, run_peer):
         curves = {peer: run_peer(peer, layers, X, y, SECONDS) for peer in entrants}
         entrants = entrants if seed else near_the_best(curves)
         error, when, winner = finish(curves)
-        ours = our_seconds((X, y, widths, seed), error, SECONDS / 4)
+        ours = our_seconds((X, y, widths, seed), error, SECONDS / 6)
         print(f"  seed {seed}: {winner} {error:.3e} in {when:.2f} s; we {ours:.3f} s", flush=True)
         ratios.append(when / ours)
     return np.median(ratios)

@@ -110,3 +110,16 @@ def test_threads_and_streaming_change_no_bit(monkeypatch):
     expected = results(1)
     monkeypatch.setattr(rows, "RESIDENT_BYTES", 0)
     assert_array_equal(results(3), expected)
+
+
+@every_network
+def test_solved_outputs_leave_no_gradient_in_their_layer(network):
+    if network.activations[-1] != "identity":
+        pytest.skip("only linear outputs are solved for")
+    objective, weights, residuals = build(network, 1301)
+    w = torch.tensor(objective.with_outputs_solved(weights, 0.3), requires_grad=True)
+    damped = torch.tensor(objective.decay) * w**2 + 0.3 * (w - torch.tensor(weights)) ** 2
+    ((residuals(w) ** 2).sum() + damped.sum()).backward()
+    first = len(weights) - network.layers(weights)[-1].size
+    assert_allclose(w.grad[first:], 0, atol=1e-11)
+    assert_array_equal(w.detach()[:first], weights[:first])

@@ -1,17 +1,21 @@
 """An objective that also gives its Gauss-Newton curvature (Eq. 7 of the 1998 paper)."""
 
+import contextlib
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from goodshape.arrays import Array
 from goodshape.data.rows import Block, Rows
+from goodshape.likelihoods.gaussian import Gaussian
 from goodshape.likelihoods.likelihood import Likelihood
+from goodshape.network.architecture import FAN_IN, SOURCE
 from goodshape.network.gauss_newton import JacobianSum, PairSum, Scratch, cheapest_sum
+from goodshape.network.products import add_product
 from goodshape.network.trace import Trace, block_rows, fill_jacobian
 from goodshape.objectives.curvature import ResidualSpace, Space, WeightSpace, rounding_of
 from goodshape.objectives.objective import Objective
@@ -24,6 +28,7 @@ _SKETCH_GRADIENTS = 2
 _MAX_POSTERIOR_WORK = 1e10  # multiply-adds
 _SINGLE_MARGIN = 20  # the least decay, but for the output biases', over a matrix's rounding
 _DIFFERENCE_STEP = 0.1
+_OUTPUT_DAMPING = 10  # over the hidden layers', in a sketch for one output
 
 
 def in_residual_space(n_weights: int, n_residuals: int) -> bool:
@@ -120,13 +125,16 @@ class LeastSquares(Objective):
                 jacobian[start : start + len(block), factor] = part.T
         return jacobian.reshape(-1, len(weights))
 
-    def linearise(self, weights: Array, damping: float = 0.0, last: Any = None) -> Space:
-        """In single precision, twice as fast, while the damping covers the `last`'s rounding."""
+    def _curvature(self, weights: Array, damping: float, last: Any, decay: Array) -> Space:
         if in_residual_space(len(weights), len(self.rows) * self.loss.n_factors):
-            return ResidualSpace(self.jacobian(weights, self.rows), self.decay)
+            return ResidualSpace(self.jacobian(weights, self.rows), decay)
         is_damped = damping > rounding_of((last and last.largest) or 1.0, SINGLE)
         matrix = self.gauss_newton(weights, self.curvature_rows, SINGLE if is_damped else DOUBLE)
-        return WeightSpace(matrix, self.decay)
+        return WeightSpace(matrix, decay)
+
+    def linearise(self, weights: Array, damping: float = 0.0, last: Any = None) -> Space:
+        """In single precision, twice as fast, while the damping covers the `last`'s rounding."""
+        return self._curvature(weights, damping, last, self.decay)
 
     def posterior_precision(self, weights: Array) -> Space:
         """The curvature of all rows, or of an ample sample where that would take seconds.
@@ -145,17 +153,62 @@ class LeastSquares(Objective):
         return WeightSpace(self.gauss_newton(weights, rows), self.decay)
 
     def sketch(self, weights: Array, damping: float, last: Any = None) -> Space:
-        """The matrix of a fresh sample of rows, averaged with the `last` if that is a sketch."""
+        """The matrix of a fresh sample of rows, averaged with the `last` if that is a sketch.
+
+        It damps the output layer further. Otherwise the first steps fit the random units that they
+        find with large weights that cancel, and later ones creep along the valley that those make.
+        The loss, and so the damping, is a sum over outputs, of which such a weight serves one.
+        """
+        decay, n_outputs = self.decay.copy(), self.network.sizes[-1]
+        if len(self.network.plan) > 1:
+            self.network.layers(decay)[-1] += max(_OUTPUT_DAMPING / n_outputs - 1, 0) * damping
         gradient_cost = 4 * self.row_cost * len(self.rows)
         count = int(max(0.7 * len(weights), _SKETCH_GRADIENTS * gradient_cost / self._sum.cost))
         if 1.5 * count > len(self.curvature_rows):
-            return self.linearise(weights, damping, last)
+            return self._curvature(weights, damping, last, decay)
         n_sketches = getattr(last, "n_sketches", 0)
         matrix = self.gauss_newton(weights, self.rows.sample(count, n_sketches), SINGLE)
         if n_sketches:
             matrix += last.matrix
             matrix *= 0.5
-        return WeightSpace(matrix, self.decay, n_sketches + 1)
+        return WeightSpace(matrix, decay, n_sketches + 1)
+
+    def with_outputs_solved(self, weights: Array, damping: float) -> Array:
+        """The output layer that minimises the value + ½ damping ‖its change‖².
+
+        The outputs must be linear and the loss Gaussian. Then each output is a ridge regression on
+        the last hidden layer's values a, whose matrix is the weighted mean of a aᵀ.
+        """
+        network, n_outputs = self.network, self.network.sizes[-1]
+        source, fan_in = network.plan[-1, SOURCE], network.plan[-1, FAN_IN]
+
+        def visit(blocks: Iterator[Block]) -> Array:
+            sums = np.zeros((n_outputs, fan_in + 1, fan_in))  # each matrix, then its right side
+            for block in blocks:
+                trace = self._trace(len(block))
+                errors = block.weights * (block.targets - trace.forward(weights, block.inputs))
+                values = trace.units[source : source + fan_in]
+                grams = np.zeros((len(block.weights), fan_in, fan_in))
+                for gram, row_weights in zip(grams, block.weights, strict=True):
+                    scaled = values * np.sqrt(row_weights)
+                    add_product(gram, scaled, scaled)
+                sums[:, :-1] += grams
+                sums[:, -1] += errors @ values.T
+            return sums
+
+        parts = self.sweep(visit, self.rows, self.row_cost + fan_in**2 / 2, block_rows(network))
+        scales = cast(Gaussian, self.loss).precision / len(self.rows)
+        solved = weights.copy()
+        for row, decay, sums in zip(
+            network.layers(solved)[-1],
+            network.layers(self.decay)[-1],
+            scales[:, None, None] * sum(parts),
+            strict=True,
+        ):
+            ridge = WeightSpace(sums[:-1], decay)
+            with contextlib.suppress(np.linalg.LinAlgError):  # then the row stays as it was
+                row += ridge.solve(damping + ridge.rounding, sums[-1] - decay * row)
+        return solved
 
     def second_derivative(self, weights: Array, direction: Array) -> Array:
         """Jᵀ r″, with r″ from a central difference along `direction`."""

@@ -8,8 +8,13 @@ by quasi-Newton steps that start from the same factorisation and learn what A om
 **Once residuals are small**, the minimum lies along a narrow, curved valley, and A must be exact.
 The step v = −(A + μI)⁻¹ g is bent to follow the valley by its geodesic acceleration
 a = −(A + μI)⁻¹ Jᵀ r″ (Transtrum and Sethna 2012), giving v + a/2. μ follows the ratio ρ of the
-actual fall of the loss to the predicted one (Nielsen 1999).
+actual fall of the loss to the predicted one (Nielsen 1999). Weights in which the residuals are
+linear can be solved for at the step's end, before it is judged: that is variable projection (Golub
+and Pereyra 1973), and it lets longer steps succeed.
 """
+
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -17,10 +22,13 @@ from goodshape.arrays import Array
 from goodshape.solvers.line_search import Point, strong_wolfe
 from goodshape.solvers.protocol import Curvature, LeastSquaresProblem, Report, Step, StopReason
 
-_SMALL_RESIDUALS = 2e-3  # as a share of the loss before any learning
-_DAMPING_PER_LOSS = 0.005  # c
+_SMALL_RESIDUALS = 2e-4  # as a share of the loss before any learning
+_DAMPING_PER_LOSS = 0.02  # c
 _QUASI_NEWTON_STEPS = 10
 MAX_ACCELERATION = 1.5  # ‖a‖ / ‖v‖
+
+# From the problem, some weights and a damping, to those weights with the linear ones solved for.
+Projection = Callable[[Any, Array, float], Array]
 
 
 def _solve(curvature: Curvature, damping: float, rhs: Array) -> tuple[float, Array]:
@@ -63,7 +71,11 @@ def _quasi_newton(
 
 
 def _geodesic_step(
-    problem: LeastSquaresProblem, point: Point, curvature: Curvature, damping: float
+    problem: LeastSquaresProblem,
+    point: Point,
+    curvature: Curvature,
+    damping: float,
+    project: Projection | None,
 ) -> tuple[Point, float]:
     """A lower point, or the same one if there is none, and the next damping."""
     growth = 2.0
@@ -75,6 +87,7 @@ def _geodesic_step(
         acceleration = -curvature.solve(damping, problem.second_derivative(point.weights, velocity))
         if acceleration @ acceleration <= MAX_ACCELERATION**2 * (velocity @ velocity):
             weights = point.weights + velocity + 0.5 * acceleration
+            weights = project(problem, weights, damping) if project else weights
             value, gradient = problem.value_and_gradient(weights)
             if (ratio := (point.value - value) / predicted) > 0:
                 change = max(1 / 3, 1 - (2 * min(ratio, 1.0) - 1) ** 3)
@@ -82,7 +95,9 @@ def _geodesic_step(
         damping, growth = damping * growth, 2 * growth
 
 
-def levenberg_marquardt(problem: LeastSquaresProblem, start: Array, report: Report) -> StopReason:
+def levenberg_marquardt(
+    problem: LeastSquaresProblem, start: Array, report: Report, project: Projection | None = None
+) -> StopReason:
     point = Point(0.0, start, *problem.value_and_gradient(start), 0.0)
     damping, exact, curvature = _DAMPING_PER_LOSS * point.value, False, None
     while True:
@@ -90,7 +105,7 @@ def levenberg_marquardt(problem: LeastSquaresProblem, start: Array, report: Repo
         exact = exact or point.value < _SMALL_RESIDUALS * problem.typical_value
         if exact:
             curvature = problem.linearise(point.weights, damping, curvature)
-            point, damping = _geodesic_step(problem, point, curvature, damping)
+            point, damping = _geodesic_step(problem, point, curvature, damping, project)
             if point is before:
                 return StopReason.NO_PROGRESS
         else:

@@ -9,6 +9,7 @@ from goodshape.arrays import Array
 from goodshape.data.rows import Rows
 from goodshape.inference.evidence import Evidence, Hyperparameters
 from goodshape.inference.priors import Prior
+from goodshape.likelihoods.gaussian import Gaussian
 from goodshape.likelihoods.likelihood import Likelihood
 from goodshape.objectives.least_squares import LeastSquares
 from goodshape.objectives.objective import Objective
@@ -96,8 +97,13 @@ class Job:
         epochs = Epochs(
             plan.max_iter, len(self.task.rows), plan.batch_size, plan.learning_rate, rng
         )
+        is_separable = (
+            isinstance(self.task.likelihood, Gaussian)
+            and plan.network.activations[-1] == "identity"
+        )
+        project = LeastSquares.with_outputs_solved if is_separable else None
         solvers: dict[str, Solver] = {
-            "lm": levenberg_marquardt,
+            "lm": partial(levenberg_marquardt, project=project),
             "cg": conjugate_gradient,
             "lbfgs": lbfgs,
             "adam": partial(adam, epochs=epochs),
