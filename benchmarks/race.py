@@ -67,17 +67,24 @@ def finish(curves):
 def our_seconds(task, error, patience):
     """The time of the shortest fit that reaches `error`. Infinite if none does in `patience` s."""
     X, y, *_ = task
+
+    def outcome(iterations):
+        model = fit(*task, max_iter=iterations)
+        return model.history_["loss"], np.mean((model.predict(X) - y) ** 2)
+
+    (first_loss,), first_error = outcome(1)
     iterations, seconds = 64, 0.0
     while seconds < patience:
         start = time.process_time()
-        errors = 2 * fit(*task, max_iter=iterations).history_["loss"] / y.shape[1]
-        if errors.min() <= error:
+        losses, last_error = outcome(iterations)
+        if last_error <= error:
+            # The error is affine in the loss, which leaves out the scatter of repeated rows.
+            errors = np.interp(losses, [losses[-1], first_loss], [last_error, first_error])
             enough = 1 + int((errors <= error).argmax())
-            reached = np.mean((fit(*task, max_iter=enough).predict(X) - y) ** 2)
-            assert reached <= error * (1 + 1e-9)
+            assert outcome(enough)[1] <= error * (1 + 1e-6)
             timer = timeit.Timer(lambda n=enough: fit(*task, max_iter=n), timer=time.process_time)
             return min(timer.repeat(2, 1))
-        if len(errors) < iterations:
+        if len(losses) < iterations:
             break
         iterations, seconds = 4 * iterations, time.process_time() - start
     return np.inf

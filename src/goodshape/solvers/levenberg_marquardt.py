@@ -3,7 +3,8 @@
 **While residuals are large**, A is a poor model anyway: it omits the term in Eq. 6 of the 1998
 paper that the residuals multiply. So a cheap A from a sample of rows is enough. The damping is
 tied to the loss, μ = c f (Yamashita and Fukushima 2001), and the step −(A + μI)⁻¹ g is followed
-by quasi-Newton steps that start from the same factorisation and learn what A omits.
+by quasi-Newton steps that start from the same factorisation and learn what A omits. Noise
+keeps f from falling, so c shrinks after each iteration that gains little.
 
 **Once residuals are small**, the minimum lies along a narrow, curved valley, and A must be exact.
 The step v = −(A + μI)⁻¹ g is bent to follow the valley by its geodesic acceleration
@@ -23,7 +24,8 @@ from goodshape.solvers.line_search import Point, strong_wolfe
 from goodshape.solvers.protocol import Curvature, LeastSquaresProblem, Report, Step, StopReason
 
 _SMALL_RESIDUALS = 2e-4  # as a share of the loss before any learning
-_DAMPING_PER_LOSS = 0.02  # c
+_DAMPING_PER_LOSS, _MIN_DAMPING_PER_LOSS = 0.02, 7e-5  # c, at first and at last
+_SLOW_FALL, _RELAXATION = 0.02, 0.7  # a smaller relative fall multiplies c by this
 _QUASI_NEWTON_STEPS = 10
 MAX_ACCELERATION = 1.5  # ‖a‖ / ‖v‖
 
@@ -100,6 +102,7 @@ def levenberg_marquardt(
 ) -> StopReason:
     point = Point(0.0, start, *problem.value_and_gradient(start), 0.0)
     damping, exact, curvature = _DAMPING_PER_LOSS * point.value, False, None
+    per_loss = _DAMPING_PER_LOSS
     while True:
         before = point
         exact = exact or point.value < _SMALL_RESIDUALS * problem.typical_value
@@ -109,10 +112,12 @@ def levenberg_marquardt(
             if point is before:
                 return StopReason.NO_PROGRESS
         else:
-            damping = _DAMPING_PER_LOSS * point.value
+            damping = per_loss * point.value
             curvature = problem.sketch(point.weights, damping, curvature)
             point = _quasi_newton(problem, point, curvature, damping)
             exact = point is before
+            if point.value > (1 - _SLOW_FALL) * before.value:
+                per_loss = max(_RELAXATION * per_loss, _MIN_DAMPING_PER_LOSS)
         if changed := report(Step(point.weights, point.value)):
             problem = changed
             value, gradient = problem.value_and_gradient(point.weights)
