@@ -6,7 +6,6 @@ import pandas as pd
 import pytest
 
 from goodshape import Classifier, Regressor, optimize
-from goodshape.explore.linearisation import linearise
 from goodshape.explore.space import make_space
 
 
@@ -37,10 +36,11 @@ def test_no_point_of_a_fine_grid_is_better_on_a_rough_model():
 def test_the_pullback_is_that_of_finite_differences(mixed):
     space = make_space(mixed.model_, {"a": (-0.5, 0.5)})
     rows, cotangent = space.rows(space.sobol(4)), np.array([[1.0, -2.0]] * 4)
-    outputs, backward = linearise(mixed.model_, rows)
+    mean, backward = mixed.model_.linearised(rows.T)
+    outputs, slopes = mean.T, backward(cotangent.T[None])[0]
     moved = mixed.model_.predict(space.table(rows + np.eye(5)[0] * 1e-6))
     assert outputs == pytest.approx(mixed.predict(space.frame(rows)))
-    assert backward(cotangent)[:, 0] == pytest.approx((moved - outputs) @ [1e6, -2e6], abs=1e-3)
+    assert slopes[0] == pytest.approx((moved - outputs) @ [1e6, -2e6], abs=1e-3)
 
 
 @pytest.mark.parametrize("limits", [(1, None), (1, np.inf), (1, 1.5), (1, 1), 1])

@@ -167,3 +167,14 @@ def test_a_fast_wave_under_noise_is_found():
     x = rng.uniform(0, 1, (500, 1))
     wave = np.sin(40 * x[:, 0])
     assert rmse(Regressor(random_state=0).fit(x, wave + rng.normal(0, 0.2, 500)), x, wave) < 0.1
+
+
+def test_a_few_rows_that_are_nearly_all_zero_get_no_logarithm():
+    from scipy.stats import qmc
+
+    X = 8 * qmc.LatinHypercube(2, seed=1).random(10) - 2
+    y = X[:, 0] * np.exp(-(X**2).sum(axis=1))
+    model = Regressor(random_state=0).fit((X + 2) / 8, y)
+    grid = np.random.default_rng(0).random((500, 2))
+    assert np.abs(model.predict(grid)).max() < 10 * np.abs(y).max()
+    assert np.isfinite(model.predict_interval(grid)).all()

@@ -16,9 +16,9 @@ import numpy as np
 from scipy.optimize import minimize
 
 from goodshape.arrays import Array
-from goodshape.explore.linearisation import Pullback
 from goodshape.explore.problem import Goal, Problem
 from goodshape.explore.space import Space
+from goodshape.model.bag import Pullback
 from goodshape.model.model import Model
 
 _SAMPLES, _MAX_SAMPLES = 48, 2048  # for each axis, and in all

@@ -10,8 +10,8 @@ from functools import cached_property
 import numpy as np
 
 from goodshape.arrays import Array
-from goodshape.explore.linearisation import Pullback, linearise
 from goodshape.explore.space import Space, on_scale
+from goodshape.model.bag import Pullback
 from goodshape.model.model import Model
 
 TOLERANCE = 1e-6  # of a target or an equality, in deviations
@@ -65,10 +65,14 @@ class Problem:
     def linearise(self, points: Array) -> tuple[Array, Pullback]:
         """`values`, and a function from derivatives by them to those by the points."""
         space, softness = self.space, self._softness
-        outputs, backward = linearise(self.model, rows := space.rows(points))
-        units = np.where(softness > 0, np.hypot(softness, outputs), 1.0) * self.deviations
+        mean, backward = self.model.linearised((rows := space.rows(points)).T)
+        units = np.where(softness > 0, np.hypot(softness, mean.T), 1.0) * self.deviations
         slopes = space.slopes(rows)
-        return self.standardised(outputs), lambda c: backward(c / units)[:, space.free] * slopes
+
+        def by_points(cotangent: Array) -> Array:
+            return np.asarray(backward((cotangent / units).T[None])[0].T[:, space.free] * slopes)
+
+        return self.standardised(mean.T), by_points
 
     @cached_property
     def _target(self) -> float:

@@ -1,5 +1,6 @@
 """A bag: members that share their transforms and their architecture, and are averaged."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -20,6 +21,8 @@ from goodshape.transforms.transform import (
     require,
     stages,
 )
+
+Pullback = Callable[[Array], Array]
 
 
 @dataclass(frozen=True)
@@ -116,21 +119,26 @@ class Bag:
             deviation = transform.deviation(values, deviation)
         return np.asarray(deviation)
 
-    def encoded_pullback(self, likelihood: Likelihood, x: Array, cotangent: Array) -> Array:
-        """From derivatives by the outputs, (count, outputs, rows), to those by `encoding`'s."""
-        before = stages(self.inputs, x)
-        features = before[-1]
-        after = stages(self.outputs, self._average(likelihood, features)) if self.outputs else []
-        cotangent = pullback(self.outputs, after, cotangent)
-        trace, total = Trace(self.network, x.shape[1]), np.zeros((len(cotangent), *features.shape))
-        for weights, share in zip(self.members, self.shares, strict=True):
-            at_outputs = likelihood.link_pullback(trace.forward(weights, features), cotangent)
-            for part, each in zip(total, at_outputs, strict=True):
-                part += trace.input_gradient(share * each)
-        first = len(self.to_encoded)
-        return pullback(self.inputs[first:], before[first:], total)
+    def linearised(self, likelihood: Likelihood, x: Array) -> tuple[Array, Pullback]:
+        """The outputs, and their pullback from (count, outputs, rows) to `encoding`'s outputs."""
+        before, first = stages(self.inputs, x), len(self.to_encoded)
+        members = [(share, Trace(self.network, x.shape[1])) for share in self.shares]
+        for (_, trace), weights in zip(members, self.members, strict=True):
+            trace.forward(weights, before[-1])
+        mean = sum(share * likelihood.link(trace.outputs) for share, trace in members)
+        after = stages(self.outputs, np.asarray(mean))
 
-    def pullback(self, likelihood: Likelihood, x: Array, cotangent: Array) -> Array:
-        """As `encoded_pullback`, but to the derivatives by the columns."""
-        encoded = self.encoded_pullback(likelihood, x, cotangent)
+        def backward(cotangent: Array) -> Array:
+            cotangent = pullback(self.outputs, after, cotangent)
+            total = np.zeros((len(cotangent), *before[-1].shape))
+            for share, trace in members:
+                at_outputs = likelihood.link_pullback(trace.outputs, cotangent)
+                for part, each in zip(total, at_outputs, strict=True):
+                    part += trace.input_gradient(share * each)
+            return pullback(self.inputs[first:], before[first:], total)
+
+        return after[-1], backward
+
+    def to_columns(self, x: Array, encoded: Array) -> Array:
+        """From derivatives by `encoding`'s outputs to those by the columns."""
         return pullback(self.to_encoded, stages(self.front, x), encoded)

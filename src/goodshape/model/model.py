@@ -12,7 +12,7 @@ from goodshape.data.table import UNSEEN, Table, to_table_like, without_codes
 from goodshape.likelihoods.categorical import Categorical
 from goodshape.likelihoods.gaussian import Gaussian
 from goodshape.likelihoods.likelihood import Likelihood
-from goodshape.model.bag import Bag
+from goodshape.model.bag import Bag, Pullback
 from goodshape.model.columns import Columns
 from goodshape.model.error_bars import ErrorBars, epistemic_variance
 from goodshape.model.held_out import HeldOut
@@ -21,7 +21,7 @@ from goodshape.runtime.workers import count_threads, workers
 from goodshape.transforms.transform import require
 
 _BLOCK_VALUES = 40_000
-_JACOBIAN_VALUES = 1_000_000  # in a block's storage
+_JACOBIAN_VALUES = 2_000_000  # in a block's storage
 _THREADED_WORK = 2e7  # multiply-adds from which a prediction is worth starting threads for
 
 
@@ -210,8 +210,21 @@ class Model:
     def pullback_rows(self, count: int) -> int:
         """Rows in a block, if `count` derivatives of each are to fit in memory."""
         widest = max(each.n_outputs for bag in self.bags for each in (*bag.inputs, *bag.outputs))
-        n_units = max(bag.network.n_units for bag in self.bags)
+        n_units = sum(len(bag.members) * bag.network.n_units for bag in self.bags)
         return max(1, min(self._block_rows, _JACOBIAN_VALUES // (count * widest + 3 * n_units)))
+
+    def linearised(self, x: Array) -> tuple[Array, Pullback]:
+        """The mean, and its pullback from (count, outputs, rows) to `x`."""
+        parts = [bag.linearised(self.likelihood, x) for bag in self.bags]
+        mean = self._stacked([outputs for outputs, _ in parts])
+        held = self._held(x, mean)
+
+        def backward(cotangent: Array) -> Array:
+            free = cotangent * (held == mean)
+            each = zip(self.bags, self.ensemble_weights[:, :, None], parts, strict=True)
+            return np.asarray(sum(bag.to_columns(x, back(w * free)) for bag, w, (_, back) in each))
+
+        return held, backward
 
     def jacobian(self, table: Table, n_jobs: int | None = None) -> Array:
         """(rows, outputs, inputs) in the user's units: 0 for a category or an empty cell.
@@ -221,15 +234,7 @@ class Model:
         n_outputs = len(self.outputs.names)
 
         def run(x: Array) -> Array:
-            free = np.ones((n_outputs, x.shape[1]))
-            if self.nonnegative:
-                mean = self._unheld_mean(x)
-                free[self._held(x, mean) != mean] = 0.0
-            total = np.zeros((n_outputs, *x.shape))
-            for bag, weights in zip(self.bags, self.ensemble_weights, strict=True):
-                cotangent = np.diag(weights)[:, :, None] * free
-                total += bag.pullback(self.likelihood, x, cotangent)
-            return total.transpose(2, 0, 1)
+            return self.linearised(x)[1](np.eye(n_outputs)[:, :, None]).transpose(2, 0, 1)
 
         return self.by_block(table, run, n_jobs, self.pullback_rows(n_outputs))
 

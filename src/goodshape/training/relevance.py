@@ -25,9 +25,8 @@ def relevance(model: Model, table: Table) -> Array:
         squares = np.zeros(bag.encoding.n_outputs)
         for part in (slice(start, start + size) for start in range(0, x.shape[1], size)):
             cotangent = probes[:, :, part] * weights[:, None]
-            squares += (bag.encoded_pullback(model.likelihood, x[:, part], cotangent) ** 2).sum(
-                (0, 2)
-            )
+            _, backward = bag.linearised(model.likelihood, x[:, part])
+            squares += (backward(cotangent) ** 2).sum((0, 2))
         squares *= forward(bag.to_encoded, x).var(axis=1)
         total += np.sqrt(np.bincount(bag.sources, squares, len(x)))
     total = np.nan_to_num(total, posinf=0.0)

@@ -132,6 +132,10 @@ def fit_once(
         ensemble, outputs = warm_start.continue_network(previous, preprocessor, settings, executor)
     elif previous or not settings.describes_network:
         ensemble = _default_ensemble(preprocessor, settings, executor, previous)
+        if not (ensemble or previous or scales.fixes_targets):
+            # No held-out row bears a logarithm out, and its inverse would magnify any overshoot.
+            preprocessor = Preprocessor(data, replace(scales, targets=0 * scales.targets), dates)
+            outputs = preprocessor.targets()
     ensemble = ensemble or fit_described(
         preprocessor, preprocessor.design(PLAIN), settings, executor
     )
