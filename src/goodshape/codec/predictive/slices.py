@@ -72,7 +72,9 @@ from goodshape.codec.predictive.wavefront import (
 )
 from goodshape.runtime.compiler import exact_kernel
 
-_DRIFT_RATE, _DRIFT_DECAY = 0.005, 0.1
+# Under a bound, predictions feed on predictions. So a running term cancels any bias, the network
+# moves the bin's centre only in part, and the fit is damped. Chosen on radiographs and CT.
+_DRIFT_RATE, _DRIFT_DECAY, _BOUNDED_PULL = 0.015, 0.03, 0.4
 _GUESS_STEPS = 256.0  # in a grey level, so that a miss is never subnormal
 _FAR = 1e6  # local scales, beyond any miss: it stands for infinity at the ends of the range
 _LANE_NUMBERS = np.arange(LANES, dtype=np.float32)
@@ -127,7 +129,7 @@ def _walk(
     units, origins, tapped, samples, moments, elimination, coefficients, nlms, lasting, mixture = (
         work
     )
-    width, drift = 2.0 * bound + 1.0, 0.0
+    width, drift, pull = 2.0 * bound + 1.0, 0.0, _BOUNDED_PULL if bound else 1.0
     y = load(_LANE_NUMBERS, 0)
     x, long_miss = y * -LAG, spread(0.0)
     at += start_of(front)
@@ -159,7 +161,7 @@ def _walk(
         if has_earlier:
             describe_earlier(planes, at, guess, scale, units)
         mean, deviation = load_mixture(units, run_net(net[0], net[1], units), mixture)
-        centre = np.floor(at_most(at_least(guess + scale * mean + drift, 0.0), top) + 0.5)
+        centre = np.floor(at_most(at_least(guess + pull * scale * mean + drift, 0.0), top) + 0.5)
         wanted = load(planes, values)
         if len(examples[0]):
             low = (wanted - 0.5 - guess) / scale
@@ -175,10 +177,9 @@ def _walk(
             np.floor((top + bound - centre) / width) * is_inside,
             np.floor((wanted + bound - centre) / width),
         )
-        # Under a bound, predictions feed on predictions, and a small bias would add up.
         if bound:
-            pull = total(at_most(at_least(symbols, -1.0), 1.0))
-            drift += _DRIFT_RATE * bound * pull - _DRIFT_DECAY * drift + 1e-30
+            signs = total(at_most(at_least(symbols, -1.0), 1.0))
+            drift += _DRIFT_RATE * bound * signs - _DRIFT_DECAY * drift + 1e-30
 
         value = at_most(at_least(centre + symbols * width, 0.0), top)
         margin = where_less(
@@ -194,7 +195,7 @@ def _walk(
         if step < front.n_columns:
             extend_first_row(planes, values, step == 0)
         store(tapped, N_TAPS * LANES, value - origin)
-        add_samples(samples, step, tapped, scale, value - guess, is_inside)
+        add_samples(samples, step, tapped, scale * (1.0 + bound), value - guess, is_inside)
         learn_miss(nlms, planes, misses, scale)
         if step % REFIT_EVERY == REFIT_EVERY - 1:
             refit(samples, step, moments, elimination, coefficients)
