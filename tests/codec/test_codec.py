@@ -252,6 +252,7 @@ def test_golden_files_decode_to_the_same_pixels(other, tmp_path):
         check=True,
     )
     assert len(paths) >= 6
+    assert {path.read_bytes()[4] for path in paths} == {1, 2}
     assert done.stdout.split() == [path.stem.split("-")[-1] for path in paths]
 
 

@@ -28,7 +28,7 @@ VALUE_SCALE, WEIGHT_SCALE = 128.0, 512.0
 MAX_INTEGER = 4095.0
 N_PARAMETERS = 9  # of a mixture of three logistics: logits, means and log scales
 LOG_SCALE_LIMIT = 7.0
-_UNITS_AT_ONCE = 4 if HAS_AVX512 else 2  # whose sums fit in the registers
+_UNITS_AT_ONCE = 6 if HAS_AVX512 else 2  # whose sums fit in the registers
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,19 +97,18 @@ def run_net(sizes: Array, weights: Array, units: Array) -> int:
         target, least = source + fan_in, 0.0 if layer < len(sizes) - 1 else -MAX_INTEGER
         store(units, (target - 1) * LANES, VALUE_SCALE)
         for p in range(0, last + 1, _UNITS_AT_ONCE):
-            q, r, s = min(p + 1, last), min(p + 2, last), min(p + 3, last)
-            a = b = c = d = spread(0.0)
+            a = b = c = d = e = f = spread(0.0)
             for k in range(fan_in):
-                x = load(units, (source + k) * LANES)
-                a = multiply_add(number_at(weights, offset + p * fan_in + k), x, a)
-                b = multiply_add(number_at(weights, offset + q * fan_in + k), x, b)
-                if _UNITS_AT_ONCE == 4:
-                    c = multiply_add(number_at(weights, offset + r * fan_in + k), x, c)
-                    d = multiply_add(number_at(weights, offset + s * fan_in + k), x, d)
-            store(units, (target + p) * LANES, _activation(a, least))
-            store(units, (target + q) * LANES, _activation(b, least))
-            if _UNITS_AT_ONCE == 4:
-                store(units, (target + r) * LANES, _activation(c, least))
-                store(units, (target + s) * LANES, _activation(d, least))
+                x, at = load(units, (source + k) * LANES), offset + k
+                a = multiply_add(number_at(weights, at + p * fan_in), x, a)
+                b = multiply_add(number_at(weights, at + min(p + 1, last) * fan_in), x, b)
+                if _UNITS_AT_ONCE > 2:
+                    c = multiply_add(number_at(weights, at + min(p + 2, last) * fan_in), x, c)
+                    d = multiply_add(number_at(weights, at + min(p + 3, last) * fan_in), x, d)
+                    e = multiply_add(number_at(weights, at + min(p + 4, last) * fan_in), x, e)
+                    f = multiply_add(number_at(weights, at + min(p + 5, last) * fan_in), x, f)
+            for j, total in enumerate((a, b, c, d, e, f)):
+                if j < _UNITS_AT_ONCE and p + j <= last:
+                    store(units, (target + p + j) * LANES, _activation(total, least))
         source, offset = target, offset + fan_in * (last + 1)
     return source
