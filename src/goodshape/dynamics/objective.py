@@ -99,7 +99,7 @@ class SimulationError:
         is_usable = np.abs(gradient).max() < 1e100
         return self.mean_loss(weights) + self.penalty(weights) if is_usable else math.inf, gradient
 
-    def linearise(self, weights: Array, damping: float = 0.0, last: Any = None) -> WeightSpace:
+    def linearise(self, weights: Array, damping: float = 0.0, *_: Any) -> WeightSpace:
         return WeightSpace(self.at(weights).matrix, self.decay)
 
     sketch = linearise

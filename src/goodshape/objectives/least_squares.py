@@ -28,7 +28,6 @@ _SKETCH_GRADIENTS = 2
 _MAX_POSTERIOR_WORK = 1e10  # multiply-adds
 _SINGLE_MARGIN = 20  # the least decay, but for the output biases', over a matrix's rounding
 _DIFFERENCE_STEP = 0.1
-_OUTPUT_DAMPING = 10  # over the hidden layers', in a sketch for one output
 
 
 def in_residual_space(n_weights: int, n_residuals: int) -> bool:
@@ -152,16 +151,18 @@ class LeastSquares(Objective):
                 return curvature
         return WeightSpace(self.gauss_newton(weights, rows), self.decay)
 
-    def sketch(self, weights: Array, damping: float, last: Any = None) -> Space:
+    def sketch(
+        self, weights: Array, damping: float, last: Any = None, output_damping: float = 1.0
+    ) -> Space:
         """The matrix of a fresh sample of rows, averaged with the `last` if that is a sketch.
 
-        It damps the output layer further. Otherwise the first steps fit the random units that they
-        find with large weights that cancel, and later ones creep along the valley that those make.
+        `output_damping` above 1 keeps the first steps from fitting the random units that they find
+        with large weights that cancel, and later ones from creeping along the valley of those.
         The loss, and so the damping, is a sum over outputs, of which such a weight serves one.
         """
         decay, n_outputs = self.decay.copy(), self.network.sizes[-1]
         if len(self.network.plan) > 1:
-            self.network.layers(decay)[-1] += max(_OUTPUT_DAMPING / n_outputs - 1, 0) * damping
+            self.network.layers(decay)[-1] += max(output_damping / n_outputs - 1, 0) * damping
         gradient_cost = 4 * self.row_cost * len(self.rows)
         count = int(max(0.7 * len(weights), _SKETCH_GRADIENTS * gradient_cost / self._sum.cost))
         if 1.5 * count > len(self.curvature_rows):

@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -17,7 +18,7 @@ from goodshape.papers.arm import simulate_arm
 from goodshape.runtime.workers import serial_blas
 from goodshape.solvers.basin_hopping import basin_hopping
 from goodshape.solvers.conjugate_gradient import conjugate_gradient
-from goodshape.solvers.levenberg_marquardt import levenberg_marquardt
+from goodshape.solvers.levenberg_marquardt import RELAXING, levenberg_marquardt
 from goodshape.solvers.protocol import Step
 
 METHODS = ("N", "M", "default")  # the last is N, trained by our default solver
@@ -92,7 +93,8 @@ def run_once(name: str, method: str, seed: int) -> tuple[float, int]:
 
     with contextlib.suppress(_Done), np.errstate(all="ignore"):
         if method == "default":
-            basin_hopping(levenberg_marquardt, network, rng, objective, start, report)
+            solver = partial(levenberg_marquardt, schedule=RELAXING)
+            basin_hopping(solver, network, rng, objective, start, report)
         else:
             conjugate_gradient(objective, start, report)
     return errors[-1], len(errors) - 1

@@ -4,7 +4,7 @@
 paper that the residuals multiply. So a cheap A from a sample of rows is enough. The damping is
 tied to the loss, μ = c f (Yamashita and Fukushima 2001), and the step −(A + μI)⁻¹ g is followed
 by quasi-Newton steps that start from the same factorisation and learn what A omits. Noise
-keeps f from falling, so c shrinks after each iteration that gains little.
+keeps f from falling, so c may shrink after each iteration that gains little.
 
 **Once residuals are small**, the minimum lies along a narrow, curved valley, and A must be exact.
 The step v = −(A + μI)⁻¹ g is bent to follow the valley by its geodesic acceleration
@@ -15,6 +15,7 @@ and Pereyra 1973), and it lets longer steps succeed.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -23,14 +24,27 @@ from goodshape.arrays import Array
 from goodshape.solvers.line_search import Point, strong_wolfe
 from goodshape.solvers.protocol import Curvature, LeastSquaresProblem, Report, Step, StopReason
 
-_SMALL_RESIDUALS = 2e-4  # as a share of the loss before any learning
-_DAMPING_PER_LOSS, _MIN_DAMPING_PER_LOSS = 0.02, 7e-5  # c, at first and at last
 _SLOW_FALL, _RELAXATION = 0.02, 0.7  # a smaller relative fall multiplies c by this
 _QUASI_NEWTON_STEPS = 10
 MAX_ACCELERATION = 1.5  # ‖a‖ / ‖v‖
 
 # From the problem, some weights and a damping, to those weights with the linear ones solved for.
 Projection = Callable[[Any, Array, float], Array]
+
+
+@dataclass(frozen=True)
+class Schedule:
+    small_residuals: float  # as a share of the loss before any learning
+    first_damping: float  # c
+    min_damping: float
+    output_damping: float  # in a sketch for one output, over the hidden layers'
+
+
+# Where a prior is tuned along the way, or the run may stop early, the path decides how well the
+# result generalises, and a steady damping does better. Chosen on `benchmarks/suite.py`.
+STEADY = Schedule(2e-3, 0.005, 0.005, 1.0)
+# Where only the minimum of a fixed objective matters. Chosen on `benchmarks/race.py`.
+RELAXING = Schedule(2e-4, 0.02, 7e-5, 10.0)
 
 
 def _solve(curvature: Curvature, damping: float, rhs: Array) -> tuple[float, Array]:
@@ -98,14 +112,18 @@ def _geodesic_step(
 
 
 def levenberg_marquardt(
-    problem: LeastSquaresProblem, start: Array, report: Report, project: Projection | None = None
+    problem: LeastSquaresProblem,
+    start: Array,
+    report: Report,
+    schedule: Schedule = STEADY,
+    project: Projection | None = None,
 ) -> StopReason:
     point = Point(0.0, start, *problem.value_and_gradient(start), 0.0)
-    damping, exact, curvature = _DAMPING_PER_LOSS * point.value, False, None
-    per_loss = _DAMPING_PER_LOSS
+    per_loss = schedule.first_damping
+    damping, exact, curvature = per_loss * point.value, False, None
     while True:
         before = point
-        exact = exact or point.value < _SMALL_RESIDUALS * problem.typical_value
+        exact = exact or point.value < schedule.small_residuals * problem.typical_value
         if exact:
             curvature = problem.linearise(point.weights, damping, curvature)
             point, damping = _geodesic_step(problem, point, curvature, damping, project)
@@ -113,11 +131,11 @@ def levenberg_marquardt(
                 return StopReason.NO_PROGRESS
         else:
             damping = per_loss * point.value
-            curvature = problem.sketch(point.weights, damping, curvature)
+            curvature = problem.sketch(point.weights, damping, curvature, schedule.output_damping)
             point = _quasi_newton(problem, point, curvature, damping)
             exact = point is before
             if point.value > (1 - _SLOW_FALL) * before.value:
-                per_loss = max(_RELAXATION * per_loss, _MIN_DAMPING_PER_LOSS)
+                per_loss = max(_RELAXATION * per_loss, schedule.min_damping)
         if changed := report(Step(point.weights, point.value)):
             problem = changed
             value, gradient = problem.value_and_gradient(point.weights)

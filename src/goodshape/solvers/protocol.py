@@ -65,7 +65,9 @@ class LeastSquaresProblem(Problem, Protocol):
     def typical_value(self) -> float:
         """About the value before any learning."""
 
-    def sketch(self, weights: Array, damping: float, last: Curvature | None) -> Curvature:
+    def sketch(
+        self, weights: Array, damping: float, last: Curvature | None, output_damping: float
+    ) -> Curvature:
         """A rough curvature that costs about as much as a few gradients."""
 
     def linearise(self, weights: Array, damping: float, last: Curvature | None) -> Curvature:

@@ -147,7 +147,7 @@ def _spread_out(network: Network, weights: Array, sample: Block, executor: Execu
     def train(half: Network, start: Array, inputs: Array, targets: Array) -> Array:
         loss = Gaussian(np.ones(len(targets)))
         rows = Rows.of(inputs.T, targets.T)
-        objective = LeastSquares(half, rows, loss, 1e-5 * half.connections, unexplained=0.0)
+        objective = LeastSquares(half, rows, loss, 1e-7 * half.connections, unexplained=0.0)
         solver, limit = (levenberg_marquardt, 25) if half.n_weights < 1500 else (lbfgs, 200)
         limits = Limits(limit, deadline=executor.part(0.5, 0.0).deadline)
         return Driver(objective, limits, executor.monitor, 0.0).run(solver, start).weights

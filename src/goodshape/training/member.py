@@ -22,7 +22,7 @@ from goodshape.solvers.basin_hopping import basin_hopping
 from goodshape.solvers.conjugate_gradient import conjugate_gradient
 from goodshape.solvers.driver import Driver, Limits, Run
 from goodshape.solvers.lbfgs import lbfgs
-from goodshape.solvers.levenberg_marquardt import levenberg_marquardt
+from goodshape.solvers.levenberg_marquardt import RELAXING, levenberg_marquardt
 from goodshape.solvers.protocol import Solver, StopReason
 from goodshape.solvers.stochastic import Epochs
 from goodshape.training.plan import Plan
@@ -92,7 +92,7 @@ class Job:
         objective, evidence = self._parts(executor)
         return evidence.applied(objective, member.hyper) if evidence and member.hyper else objective
 
-    def _solver(self, rng: np.random.Generator) -> Solver:
+    def _solver(self, rng: np.random.Generator, is_fixed: bool) -> Solver:
         plan = self.plan
         epochs = Epochs(
             plan.max_iter, len(self.task.rows), plan.batch_size, plan.learning_rate, rng
@@ -102,8 +102,9 @@ class Job:
             and plan.network.activations[-1] == "identity"
         )
         project = LeastSquares.with_outputs_solved if is_separable else None
+        to_minimum = partial(levenberg_marquardt, schedule=RELAXING, project=project)
         solvers: dict[str, Solver] = {
-            "lm": partial(levenberg_marquardt, project=project),
+            "lm": to_minimum if is_fixed else levenberg_marquardt,
             "cg": conjugate_gradient,
             "lbfgs": lbfgs,
             "adam": partial(adam, epochs=epochs),
@@ -148,11 +149,9 @@ class Job:
             validation = Objective(
                 network, self.validation, self.task.likelihood, workers=executor.workers
             )
-        solver, limits = (
-            self._solver(rng),
-            Limits(plan.max_iter, plan.tol, plan.patience, executor.deadline),
-        )
         is_fixed = not (evidence or validation or settings.repulsion)
+        solver = self._solver(rng, is_fixed)
+        limits = Limits(plan.max_iter, plan.tol, plan.patience, executor.deadline)
         if plan.solver == "lm" and len(network.sizes) > 2 and is_fixed:
             solver = partial(basin_hopping, solver, network, rng)
             limits = replace(limits, patience=_HOPPING_PATIENCE)
