@@ -4,7 +4,7 @@ import struct
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import accumulate, tee
+from itertools import accumulate, chain, tee
 
 import numpy as np
 
@@ -20,7 +20,7 @@ _MISMATCH = "The file is damaged: the decoded pixels do not match their checksum
 
 
 def _nets_for(container: Container, given: Nets) -> Nets:
-    for nets in (given, *map(shipped_nets, SHIPPED)):
+    for nets in chain([given], map(shipped_nets, SHIPPED)):
         if nets.identity == container.header.model:
             return nets
     raise ValueError(

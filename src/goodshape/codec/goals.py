@@ -7,9 +7,7 @@ from typing import Any
 import numpy as np
 
 from goodshape.codec.arguments import as_pixels, check_goal
-from goodshape.codec.container import (
-    Mode,
-)
+from goodshape.codec.container import Mode
 from goodshape.codec.encoder import ADAPTED_BYTES, Encoded, Encoder
 from goodshape.codec.model_file import Nets, load_nets
 from goodshape.codec.search import find_step

@@ -13,11 +13,11 @@ _LANE_STEPS = 1 << 14  # in one batch of predictions ahead
 
 def at_rest(system: System, inputs: Array, n_steps: int) -> Array:
     """The (states, 1) after one row of `inputs` has been held for so long."""
-    states, n_rows = system.start[:, None].copy(), n_steps
-    if n_rows:
-        unmeasured = np.full((n_rows, system.lags.n_outputs), np.nan)
-        held = Records(np.tile(inputs, (n_rows, 1)), unmeasured, np.array([0, n_rows]))
-        Batch.of(held, system.lags, [Run(0, 0, 0, n_rows)]).simulate(system, states=states)
+    states = system.start[:, None].copy()
+    if n_steps:
+        unmeasured = np.full((n_steps, system.lags.n_outputs), np.nan)
+        held = Records(np.tile(inputs, (n_steps, 1)), unmeasured, np.array([0, n_steps]))
+        Batch.of(held, system.lags, [Run(0, 0, 0, n_steps)]).simulate(system, states=states)
     return states
 
 

@@ -41,7 +41,7 @@ class Schedule:
 
 
 # Where a prior is tuned along the way, or the run may stop early, the path decides how well the
-# result generalises, and a steady damping does better. Chosen on `benchmarks/suite.py`.
+# result generalises, and a steady damping does better. `benchmarks/suite.py` measures it.
 STEADY = Schedule(2e-3, 0.005, 0.005, 1.0)
 # Where only the minimum of a fixed objective matters. Chosen on `benchmarks/race.py`.
 RELAXING = Schedule(2e-4, 0.02, 7e-5, 10.0)
